@@ -1,0 +1,68 @@
+"""Core ML, as an ML program."""
+
+from pathlib import Path
+from typing import Any
+
+import coremltools as ct
+import numpy as np
+import torch
+from torch.fx import Graph, Node
+
+from edgeattn.lowering import movement, ops
+from edgeattn.lowering.assemble import to_program
+from edgeattn.lowering.graph import (
+    arguments, dtype, inherit_origin, is_op, outputs, rewrite_fully, shape, without_data,
+)  # fmt: skip
+from edgeattn.manifest import Signature, TensorSpec
+from edgeattn.targets import Precision
+
+_PICTURES = {"image": ct.colorlayout.RGB, "mask": ct.colorlayout.GRAYSCALE}
+
+
+def _float_input(graph: Graph, node: Node, spec: TensorSpec) -> None:
+    """Core ML has no uint8 tensors. It hands a picture over as floats, channels first."""
+    order = (0, 3, 1, 2) if spec.role in _PICTURES else range(len(spec.shape))
+    node.meta["val"] = without_data(torch.empty([spec.shape[axis] for axis in order], device="meta"))
+    users = list(node.users)
+    first_op = next(n for n in graph.nodes if n.op != "placeholder")
+    with graph.inserting_before(first_op):
+        given = ops.permute(node, ops.inverse_order(order))
+    inherit_origin(first_op.prev, node)
+    for user in users:
+        user.replace_input_with(node, given)  # type: ignore[arg-type]
+
+
+def _float_boundary(graph: Graph, signature: Signature) -> None:
+    for node, spec in zip(graph.find_nodes(op="placeholder"), signature.inputs, strict=True):
+        if spec.dtype in ("uint8", "int8", "int16"):
+            _float_input(graph, node, spec)
+    ends = outputs(graph)
+    with graph.inserting_before(graph.output_node()):
+        for index, (end, spec) in enumerate(zip(ends, signature.outputs, strict=True)):
+            if spec.dtype == "uint8" and is_op(end, ops.CAST):
+                end = arguments(end)[0]
+                ends[index] = ops.movedim(end, 3, 1) if spec.role == "image" else end
+    inherit_origin(graph.output_node().prev, next(iter(graph.nodes)))
+    graph.output_node().args = (tuple(ends),)
+    rewrite_fully(graph, movement.RULES, {ops.CAST: lambda node, x, **_: x if dtype(x) == dtype(node) else None})
+
+
+def _feature(spec: TensorSpec, **options: Any) -> Any:
+    if spec.role in _PICTURES:
+        return ct.ImageType(spec.name, color_layout=_PICTURES[spec.role], **options)
+    kind = np.int32 if spec.dtype in ("int32", "int64") else np.float32
+    return ct.TensorType(spec.name, dtype=kind, **options)
+
+
+def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
+    _float_boundary(graph, signature)
+    inputs = zip(signature.inputs, graph.find_nodes(op="placeholder"), strict=True)
+    model = ct.convert(
+        to_program(graph).run_decompositions({}),
+        inputs=[_feature(spec, shape=shape(node) or (1,)) for spec, node in inputs],
+        outputs=[_feature(spec) for spec in signature.outputs],
+        minimum_deployment_target=ct.target.iOS16,
+        compute_precision=ct.precision.FLOAT32 if precision == "fp32" else ct.precision.FLOAT16,
+        skip_model_load=True,
+    )
+    model.save(str(path))

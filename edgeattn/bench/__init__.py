@@ -1,0 +1,1 @@
+"""Latency measurements: one file per kind of device, and one row schema for all."""

@@ -1,0 +1,139 @@
+"""The exported folder, as users hold it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeattn.bench.host import measure_on_host
+from edgeattn.bench.rows import Row
+from edgeattn.errors import InputError, VerificationError
+from edgeattn.images import Photo, Pixels, Source, read_mask, read_photo
+from edgeattn.manifest import Check, Manifest, Method, ModelFile, TaskName, Variant, read_manifest
+from edgeattn.parity import describe_failures, worst_snr_db
+from edgeattn.quiet import quiet
+from edgeattn.runtime import Session, open_session
+from edgeattn.runtime.classify import classify
+from edgeattn.runtime.golden import replay
+from edgeattn.runtime.inpaint import inpaint
+from edgeattn.targets import Target, parse_target
+
+# Quickest to start first, with the module that each needs.
+_RUNTIMES: dict[Target, str] = {
+    "litert": "ai_edge_litert", "onnx": "onnxruntime", "executorch": "executorch", "coreml": "coremltools",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Verification:
+    target: Target
+    file: str
+    method: Method
+    snr_db: float | None
+    checks: tuple[Check, ...]
+
+
+class Bundle:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        self.manifest: Manifest = read_manifest(Path(path))
+        self._sessions: dict[tuple[str, int], Session] = {}
+
+    def __repr__(self) -> str:
+        return f"Bundle({str(self.path)!r})"
+
+    @property
+    def targets(self) -> list[Target]:
+        return [file.target for file in self.manifest.variants[0].files]
+
+    def files(self, targets: str | Sequence[str] | None = None) -> list[tuple[Variant, ModelFile]]:
+        names = [targets] if isinstance(targets, str) else targets or self.targets
+        wanted = set(map(parse_target, names))
+        if absent := sorted(wanted - set(self.targets)):
+            raise InputError(f"{self.path}: has no {absent[0]} file, only {', '.join(self.targets)}")
+        return [(v, f) for v in self.manifest.variants for f in v.files if f.target in wanted]
+
+    def sessions(self, target: str | None = None, threads: int | None = None) -> list[Session]:
+        """One loaded file per exported size. By default, the target that starts quickest."""
+        usable = [t for t, module in _RUNTIMES.items() if t in self.targets and find_spec(module)]
+        threads = threads or min(4, os.cpu_count() or 1)
+        files = self.files(target or (usable or self.targets)[0])
+        for variant, file in files:
+            if (file.file.path, threads) not in self._sessions:
+                path = file.file.locate(self.path)
+                with quiet():
+                    session = open_session(path, file.target, variant.signature, threads)
+                self._sessions[file.file.path, threads] = session
+        return [self._sessions[file.file.path, threads] for _, file in files]
+
+    def run(self, *inputs: Any, target: str | None = None, threads: int | None = None) -> Any:
+        """Run arrays or tensors through a file. Gives an array, or a tuple if there are several."""
+        given = inputs[0] if len(inputs) == 1 and isinstance(inputs[0], tuple) else inputs
+        arrays = [np.asarray(x.detach().cpu() if hasattr(x, "detach") else x) for x in given]
+        sessions = self.sessions(target, threads)
+        fitting = (s for s in sessions if arrays and s.signature.inputs[0].shape == arrays[0].shape)
+        outputs = next(fitting, sessions[0]).run(arrays)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _require(self, task: TaskName) -> None:
+        if self.manifest.model.task != task:
+            actual = self.manifest.model.task or "raw tensors, through Bundle.run in Python"
+            raise InputError(f"{self.path}: is not for {task}, but for {actual}")
+
+    def classify(self, image: Source, target: str | None = None) -> dict[str, float]:
+        """Label to probability, likeliest first."""
+        self._require("classification")
+        return classify(self.sessions(target)[0], self.manifest.model, read_photo(image).rgb)
+
+    def inpaint(self, image: Source, mask: Source, target: str | None = None) -> Photo:
+        """The photo, at its own size, with the mask's bright pixels filled in."""
+        self._require("inpainting")
+        photo = read_photo(image)
+        hole = read_mask(mask, photo.rgb)
+
+        def fill(pixels: Pixels, unknown: NDArray[np.bool_]) -> Pixels:
+            marked = unknown[None, :, :, None].astype(np.uint8)
+            filled: Pixels = self.run(pixels[None], marked, target=target)[0]
+            return filled
+
+        sizes = [variant.signature.size for variant in self.manifest.variants]
+        return Photo(inpaint(photo.rgb, hole, sizes, fill), photo.alpha, photo.icc_profile)
+
+    def verify(self, targets: str | Sequence[str] | None = None) -> list[Verification]:
+        """Check each file's hash and replay the golden cases. Raises if any file fails."""
+        results = []
+        for variant, file in self.files(targets):
+            path = file.file.locate(self.path)
+            with quiet():
+                session = open_session(path, file.target, variant.signature)
+                checks = replay(self.path, variant, file, session)
+            if failures := describe_failures(checks):
+                raise VerificationError(f"{path}: fails verification: {failures}")
+            method = session.runner.method
+            results.append(Verification(file.target, path.name, method, worst_snr_db(checks), checks))
+        return results
+
+    def benchmark(
+        self,
+        targets: str | Sequence[str] | None = None,
+        *,
+        threads: int = 1,
+        warmup: int = 5,
+        runs: int | None = None,
+    ) -> list[Row]:
+        """Time each file on this machine. By default for about two seconds each."""
+        if threads < 1 or warmup < 0 or (runs is not None and runs < 1):
+            raise InputError("threads and runs must be 1 or more, and warmup 0 or more")
+        return [
+            measure_on_host(self.path, file, self.manifest.precision, threads, warmup, runs)
+            for _, file in self.files(targets)
+        ]
+
+
+def load_bundle(path: str | os.PathLike[str]) -> Bundle:
+    return Bundle(path)

@@ -1,0 +1,1 @@
+"""Folders of photos as users keep them, and generated masks."""

@@ -1,0 +1,1 @@
+"""The export pipeline: lower, convert, verify, publish."""

@@ -1,0 +1,83 @@
+"""A bundle appears whole or not at all, and replaces nothing but an earlier bundle."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from edgeattn.errors import InputError
+from edgeattn.manifest import MANIFEST, read_manifest
+
+LOG = "export.log"
+
+
+def _beside(out: Path, purpose: str) -> Path:
+    return out.with_name(f".{out.name}.edgeattn-{purpose}")
+
+
+def _own_files(out: Path) -> set[Path]:
+    """What a new export replaces. Refuses anything but a bundle or an empty folder."""
+    if not out.exists() or (out.is_dir() and {p.name for p in out.iterdir()} <= {".DS_Store"}):
+        return set()
+    try:
+        variants = read_manifest(out).variants
+    except InputError as error:
+        raise InputError(f"refusing to overwrite: {error}") from error
+    blobs = [file.file for variant in variants for file in variant.files]
+    blobs += [b for variant in variants for case in variant.golden for b in case.inputs + case.outputs]
+    return {out / name for name in (MANIFEST, LOG, *(blob.path for blob in blobs))}
+
+
+def _carry_over(source: Path, target: Path, replaced: set[Path]) -> None:
+    """Keep whatever else the user has put into the old bundle."""
+    for path in source.iterdir():
+        twin = target / path.name
+        if path in replaced:
+            continue
+        if path.is_dir() and not path.is_symlink() and (path.name == "golden" or not twin.exists()):
+            twin.mkdir(exist_ok=True)
+            _carry_over(path, twin, replaced)
+        elif os.path.lexists(twin):
+            raise InputError(f"refusing to overwrite {path}, which is not part of the bundle")
+        else:
+            shutil.copy2(path, twin, follow_symlinks=False)
+
+
+def _sync(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_file() and not path.is_symlink() and os.access(path, os.W_OK):
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+
+
+def _settle(out: Path) -> None:
+    """Undo a swap that stopped halfway, and remove what an export leaves beside `out`."""
+    if _beside(out, "old").exists() and not out.exists():
+        _beside(out, "old").rename(out)
+    for purpose in ("old", "new"):
+        shutil.rmtree(_beside(out, purpose), ignore_errors=True)
+
+
+@contextmanager
+def publishing(out: Path) -> Iterator[Path]:
+    """Yields a folder to fill, which becomes `out` if the block finishes."""
+    out = out.resolve()
+    _own_files(out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(_beside(out, "lock")):
+        _settle(out)
+        draft = _beside(out, "new")
+        try:
+            draft.mkdir()
+            yield draft
+            if out.exists():
+                _carry_over(out, draft, _own_files(out))
+            _sync(draft)
+            if out.exists():
+                out.rename(_beside(out, "old"))
+            draft.rename(out)
+        finally:
+            _settle(out)

@@ -1,0 +1,29 @@
+"""Coordinate attention (Hou, Zhou, Feng; CVPR 2021)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class CoordAttention(nn.Module):
+    """(N, C, H, W) -> same: y[c, i, j] = x[c, i, j] * row_gate[c, i] * column_gate[c, j]."""
+
+    def __init__(self, channels: int, reduction: int = 32) -> None:
+        super().__init__()
+        hidden = max(8, channels // reduction)
+        self.conv1 = nn.Conv2d(channels, hidden, 1)
+        self.bn1 = nn.BatchNorm2d(hidden)
+        self.conv_h = nn.Conv2d(hidden, channels, 1)
+        self.conv_w = nn.Conv2d(hidden, channels, 1)
+
+    def gates(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The row gate (N, C, H, 1) and the column gate (N, C, 1, W)."""
+        # Joined, so that BatchNorm takes its statistics over both strips.
+        strips = torch.cat([x.mean(3, keepdim=True), x.mean(2, keepdim=True).mT], dim=2)
+        hidden = functional.hardswish(self.bn1(self.conv1(strips)))
+        rows, columns = hidden.split(list(x.shape[2:]), dim=2)
+        return self.conv_h(rows).sigmoid(), self.conv_w(columns.mT).sigmoid()
+
+    def forward(self, x: Tensor) -> Tensor:
+        row_gate, column_gate = self.gates(x)
+        return x * row_gate * column_gate

@@ -1,0 +1,61 @@
+"""DCT channel attention (FcaNet; Qin, Zhang, Wu, Li; ICCV 2021)."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from edgeattn.errors import InputError
+from edgeattn.layers.frequencies import GRID, Frequencies, frequency_pairs
+from edgeattn.spectral import dct_matrix, pooling_matrix
+
+
+@lru_cache(maxsize=256)
+def _waves(size: int, length: int) -> NDArray[np.float64]:
+    """(7, length): the grid's waves at `size` points, after pooling from `length` points."""
+    return dct_matrix(size)[np.arange(GRID) * (size // GRID)] @ pooling_matrix(length, size)
+
+
+class DctAttention(nn.Module):
+    """(N, C, H, W) -> same: y = x * sigmoid(fc(z)), z[c] = sum_ij x[c, i, j] u[c, i] v[c, j].
+
+    Channels are cut into one group per frequency. `u` and `v` are that frequency's orthonormal
+    DCT waves on a `size` x `size` grid, with the pooling from H x W to the grid folded in.
+    """
+
+    def __init__(
+        self, channels: int, size: int = 7, frequencies: Frequencies = "top16", reduction: int = 16
+    ) -> None:
+        super().__init__()
+        if size < GRID:
+            raise InputError(f"size must be at least {GRID} to hold the frequencies, not {size}")
+        self.channels = channels
+        self.size = size
+        self.frequencies = frequency_pairs(frequencies)
+        hidden = max(1, channels // reduction)
+        self.fc = nn.Sequential(
+            nn.Linear(channels, hidden, bias=False),
+            nn.ReLU(),
+            nn.Linear(hidden, channels, bias=False),
+        )
+
+    def basis(self, height: int, width: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """`u` (C, height) and `v` (C, width)."""
+        count = min(len(self.frequencies), self.channels)
+        groups = np.arange(self.channels) * count // self.channels
+        vertical, horizontal = np.array(self.frequencies)[groups].T
+        return _waves(self.size, height)[vertical], _waves(self.size, width)[horizontal]
+
+    def gate(self, x: Tensor) -> Tensor:
+        """The channel gate, (N, C, 1, 1)."""
+        vertical, horizontal = map(x.new_tensor, self.basis(int(x.shape[2]), int(x.shape[3])))
+        spectrum = ((x * vertical[:, :, None]).sum(2) * horizontal).sum(2)
+        gate: Tensor = self.fc(spectrum).sigmoid()
+        return gate[:, :, None, None]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.gate(x)
+
+    def extra_repr(self) -> str:
+        return f"size={self.size}, frequencies={self.frequencies}"

@@ -1,0 +1,89 @@
+"""A weighted sum over each channel's map becomes two short depthwise convs.
+
+DCT attention multiplies by a (C, H, W) basis and sums. Each channel's basis is a column wave
+times a row wave, and stays so when adaptive pooling is folded in, so C (H + W) weights suffice.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.fx import Node
+
+from edgeattn.lowering import ops
+from edgeattn.lowering.graph import Rules, Value, arguments, aten, dtype, is_private, rank, shape
+from edgeattn.spectral import pooling_matrix
+
+
+def _weights_behind(x: Value, weights: Tensor) -> tuple[Value, Tensor, bool]:
+    """Rewrites `sum_hw(x * weights)` as such a sum over the earliest map that allows it.
+
+    `weights` has the shape of one item of the batch. Also
+    returns whether a learned or DCT weighting was met.
+    """
+    best = (x, weights, False)
+    weighted = False
+    while isinstance(x, Node) and len(x.users) == 1:
+        source, *rest = arguments(x) or (None,)
+        if not isinstance(source, Node) or rank(source) < 2 or shape(source)[:2] != shape(x)[:2]:
+            break
+        if x.target is ops.RESHAPE:
+            weights = weights.reshape(shape(source)[1:])
+        elif x.target is ops.MUL and isinstance(rest[0], Tensor) and shape(source) == shape(x):
+            constant = ops.with_rank(rest[0], rank(x))
+            if shape(constant)[0] > 1:
+                break
+            weights = weights * constant[0]  # type: ignore[index]
+            weighted |= math.prod(shape(constant)[2:]) > 1
+        elif x.target is ops.MEAN:
+            weights = weights.expand(shape(source)[1:]) * math.prod(shape(x)) / math.prod(shape(source))
+        elif x.target is aten.adaptive_avg_pool2d.default and rank(x) == 4:
+            rows, columns = (
+                torch.from_numpy(pooling_matrix(shape(source)[dim], shape(x)[dim])) for dim in (2, 3)
+            )
+            weights = rows.T @ weights @ columns
+        else:
+            break
+        x = source
+        if rank(x) == 4:
+            best = (x, weights, weighted)
+    return best
+
+
+def _factorise(weights: Tensor, tolerance: float) -> tuple[Tensor, Tensor] | None:
+    """(C, H) and (C, W) whose outer products are `weights`, if there are such."""
+    channels = torch.arange(len(weights))
+    peak = weights.flatten(1).abs().argmax(1)
+    row = weights[channels, peak // weights.shape[2]]
+    column = weights[channels, :, peak % weights.shape[2]]
+    # The first stage is an average, so that it stays within the input's own range.
+    norm = column.abs().sum(1, keepdim=True).clamp_min(1e-300)
+    pivot = weights.flatten(1)[channels, peak][:, None]
+    column, row = column / norm, row * norm / pivot.where(pivot != 0, 1)
+    error = (column[:, :, None] * row[:, None, :] - weights).abs().amax((1, 2))
+    return (column, row) if (error <= tolerance * pivot[:, 0].abs()).all() else None
+
+
+def depthwise(x: Value, kernel: Tensor) -> Value:
+    """`kernel` is (C, kH, kW)."""
+    return ops.Conv(x, kernel[:, None].to(dtype(x)), groups=len(kernel)).emit()
+
+
+def _mean(node: Node, x: Value, dims: list[int], keepdim: bool) -> Value | None:
+    if rank(node) < 3 or min(dims) < 2 or math.prod(shape(node)[2:]) > 1:
+        return None
+    if not is_private(x, ops.MUL, ops.RESHAPE):
+        return None
+    uniform = torch.full(shape(x)[1:], 1 / math.prod(shape(x)[2:]), dtype=torch.float64)
+    source, weights, weighted = _weights_behind(x, uniform)
+    if not weighted:
+        return None
+    # A stored float32 basis has rank one only up to its rounding.
+    factors = _factorise(weights, 4 * torch.finfo(dtype(x)).eps + 1e-13)
+    if factors is None:
+        return ops.reshape(depthwise(source, weights), shape(node))
+    column, row = factors
+    return ops.reshape(depthwise(depthwise(source, column[:, :, None]), row[:, None]), shape(node))
+
+
+RULES: Rules = {ops.MEAN: _mean}

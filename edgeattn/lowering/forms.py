@@ -1,0 +1,39 @@
+"""What each target accepts and prefers. The choices come from `benchmarks/forms.py`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from edgeattn.targets import Target
+
+Native = Literal[
+    "any_axis_reduction",
+    "edge_padding",
+    "layer_norm",
+    "nearest_upsampling",
+    "padded_max_pool",
+    "padded_transposed_conv",
+]
+
+
+@dataclass(frozen=True)
+class Forms:
+    """`native` lists what the target runs well as written. All else is rewritten."""
+
+    channels_last: bool
+    strip_pooling: Literal["mean", "depthwise", "average_pool", "global_pool"]
+    native: frozenset[Native] = frozenset()
+
+
+_DESKTOP_STYLE: frozenset[Native] = frozenset({
+    "any_axis_reduction", "edge_padding", "layer_norm", "nearest_upsampling", "padded_max_pool",
+    "padded_transposed_conv",
+})  # fmt: skip
+
+FORMS: dict[Target, Forms] = {
+    "executorch": Forms(True, "depthwise", frozenset({"padded_max_pool", "padded_transposed_conv"})),
+    "coreml": Forms(False, "mean", _DESKTOP_STYLE),
+    "litert": Forms(True, "mean", frozenset({"any_axis_reduction"})),
+    "onnx": Forms(False, "average_pool", _DESKTOP_STYLE),
+}
+# For `lower` without a target: nothing that any of the four would refuse.
+PORTABLE = Forms(False, "depthwise")

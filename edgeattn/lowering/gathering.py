@@ -1,0 +1,49 @@
+"""Indexing by constants, strided slices and nearest upsampling, without a gather op."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from edgeattn.lowering import ops
+from edgeattn.lowering.canonical_movement import tile
+from edgeattn.lowering.graph import Rules, Value, aten, dtype, emit, shape
+from edgeattn.lowering.padding import gather_runs
+
+_MAX_RUNS = 8
+# Beyond this a selection matrix costs more than a real gather.
+_MAX_SELECTION_MATRIX = 2**20
+
+
+def _strided(x: Value, start: int, step: int, count: int, dim: int) -> Value:
+    length = shape(x)[dim]
+    first = max(0, min(start, length - count * step))
+    x = ops.narrow(x, dim, first, min(length, first + count * step))
+    x = ops.surround(x, dim, 0, count * step - shape(x)[dim])
+    phases = ops.reshape(x, ops.resized(shape(x), dim, count, step))
+    phase = ops.narrow(phases, dim + 1, start - first, start - first + 1)
+    return ops.reshape(phase, ops.resized(shape(x), dim, count))
+
+
+def _take(node: Node, x: Value, index: Sequence[int], dim: int) -> Value:
+    step, length = index[1] - index[0], shape(x)[dim]
+    if step > 1 and list(index) == list(range(index[0], index[-1] + 1, step)):
+        return _strided(x, index[0], step, len(index), dim)
+    if len(ops.runs(index)) <= _MAX_RUNS:
+        return gather_runs(x, index, dim)
+    if dtype(x).is_floating_point and len(index) * length <= _MAX_SELECTION_MATRIX:
+        return ops.along(x, torch.nn.functional.one_hot(torch.tensor(index), length), dim)
+    return emit(aten.index_select.default, x, dim, torch.tensor(index))
+
+
+def _nearest(node: Node, x: Value, *_: Any) -> Value | None:
+    pairs = list(zip(shape(node), shape(x), strict=True))
+    exact = all(size % source == 0 for size, source in pairs)
+    if not exact or any(scale % 1 for scale in _[1] or ()):
+        return None
+    return tile(x, [1] * len(pairs), [size // source for size, source in pairs])
+
+
+RULES: Rules = {ops.take: _take}
+NEAREST_RULES: Rules = {aten.upsample_nearest2d.vec: _nearest}

@@ -1,0 +1,194 @@
+"""Moves data only when an op needs it moved, and keeps every tensor at rank 4 or less.
+
+Reshapes and permutes change a `View` and emit nothing. Elementwise ops, slices, reductions and
+matmuls work on the memory as it lies. Only the other ops make a view real.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from torch import Tensor
+from torch.fx import Graph, Node
+from torch.fx.node import map_arg
+
+from edgeattn.lowering import ops
+from edgeattn.lowering.contraction import contract
+from edgeattn.lowering.forms import Forms
+from edgeattn.lowering.graph import (
+    Value, arguments, aten, dtype, emit, inherit_origin, is_op, is_private, rank, reapply,
+    remove_dead_nodes, shape,
+)  # fmt: skip
+from edgeattn.lowering.reductions import reduce_axis, reduce_map
+from edgeattn.lowering.view import CHANNELS_LAST, MAX_RANK, Arrangement, View
+
+# Ops on (N, C, H, W) maps, which a runtime computes in its own order.
+_SPATIAL = (
+    ops.CONV, ops.AVG_POOL, ops.MAX_POOL, aten.prelu.default, aten.upsample_bilinear2d.vec,
+    aten.upsample_nearest2d.vec,
+)  # fmt: skip
+
+
+class _Layout:
+    def __init__(self, forms: Forms) -> None:
+        self.forms = forms
+        self.map_order = CHANNELS_LAST if forms.channels_last else (0, 1, 2, 3)
+        self.views: dict[Node, View] = {}
+        self.rules: dict[Any, Callable[..., View | None]] = {
+            ops.RESHAPE: lambda node, x, sizes: self.view(x).reshape(sizes),
+            ops.PERMUTE: lambda node, x, order: self.view(x).permute(order),
+            **dict.fromkeys((*ops.UNARY, ops.CAST), self.unary),
+            **dict.fromkeys(ops.BINARY, self.binary),
+            **dict.fromkeys((ops.MEAN, ops.AMAX), self.reduce),
+            ops.NARROW: self.narrow,
+            ops.CAT: self.cat,
+            ops.SOFTMAX: self.softmax,
+            ops.LINEAR: self.linear,
+            ops.CONV: self.conv,
+        }
+
+    def view(self, x: Value) -> View:
+        return self.views[x] if isinstance(x, Node) else View.of(x)
+
+    def is_simple(self, view: View) -> bool:
+        return view.is_base and len(view.axes) <= MAX_RANK
+
+    def leader(self, views: Sequence[View]) -> View:
+        """The operand whose layout the others take: the largest, and a conv's map if it can be."""
+        variables = [view for view in views if isinstance(view.base, Node)]
+        return max(
+            variables,
+            key=lambda v: (math.prod(v.shape), v.is_base, v.is_base and v.order == self.map_order),
+        )
+
+    def opaque(self, node: Node) -> View:
+        first = node.all_input_nodes[0]
+        order = None
+        if node.target in _SPATIAL and rank(node) == 4:
+            order = self.map_order
+        elif node.target in (ops.PAD, aten.pad.default) and rank(node) == 4:
+            order = self.views[first].order if self.views[first].is_base else self.map_order
+
+        def real(source: Node) -> Any:
+            view = self.views[source]
+            if not isinstance(source.meta["val"], Tensor):
+                return view.base
+            return view.realise(order if source is first else None)
+
+        args, kwargs = map_arg((node.args, node.kwargs), real)
+        result = emit(node.target, *args, like=node.meta["val"], **kwargs)
+        return View.of(result, order) if isinstance(node.meta["val"], Tensor) else View(result, (), ())
+
+    def unary(self, node: Node, x: Value, *_: Any, **__: Any) -> View | None:
+        if node.target is ops.CAST and not dtype(node).is_floating_point:
+            # Integer results stay at the boundary, where delegates tolerate them.
+            return None
+        return replace(self.view(x), base=reapply(node, self.view(x).base))
+
+    def binary(self, node: Node, x: Any, y: Any, **options: Any) -> View | None:
+        if options or not dtype(node).is_floating_point:
+            return None
+        views = [self.view(v).reshape((1,) * (rank(node) - rank(v)) + shape(v)) for v in (x, y)]
+        leader = self.leader(views)
+        if self.is_simple(leader):
+            operands = [view.realise(leader.order) for view in views]
+            return View.of(ops.binary(node.target, *operands), leader.order)
+        if ops.scalar_of(y) is not None and rank(leader.base) <= MAX_RANK:
+            constant = ops.reshape(y, (1,) * rank(leader.base))
+            return replace(leader, base=ops.binary(node.target, leader.base, constant))
+        arrangement = Arrangement(leader, shape(node))
+        left, right = (arrangement.apply(view) for view in views)
+        # Neighbouring axes that broadcast alike act as one.
+        pairs = zip(left.shape, right.shape, strict=True)
+        groups = [list(g) for _, g in groupby(pairs, lambda pair: (pair[0] > 1, pair[1] > 1))]
+        operands = [
+            view.reshape([math.prod(pair[side] for pair in group) for group in groups]).realise()
+            for side, view in enumerate((left, right))
+        ]
+        return arrangement.undo(View.of(ops.binary(node.target, *operands)), shape(node))
+
+    def narrow(self, node: Node, x: Value, dim: int, start: int, stop: int) -> View:
+        view = self.view(x)
+        if self.is_simple(view):
+            return View.of(ops.narrow(view.base, dim, start, stop), view.order)
+        arrangement = Arrangement(view, view.shape, whole=dim)
+        piece = ops.narrow(self.block(arrangement, view), 2, start, stop)
+        return arrangement.undo(View.of(piece), shape(node))
+
+    def cat(self, node: Node, parts: Sequence[Value], dim: int) -> View:
+        views = [self.view(part) for part in parts]
+        leader = self.leader(views)
+        if self.is_simple(leader):
+            return View.of(ops.cat([v.realise(leader.order) for v in views], dim), leader.order)
+        arrangement = Arrangement(leader, leader.shape, whole=dim)
+        joined = ops.cat([self.block(arrangement, view) for view in views], 2)
+        return arrangement.undo(View.of(joined), shape(node))
+
+    @staticmethod
+    def block(arrangement: Arrangement, view: View) -> Value:
+        """(1, outer, axis, inner). GPUs read the first axis as a batch, and want it to be 1."""
+        around = arrangement.around(view)
+        return around.reshape((1, *around.shape)).realise()
+
+    def softmax(self, node: Node, x: Value, dim: int, _: bool) -> View:
+        view = self.view(x)
+        arrangement = Arrangement(view, view.shape, whole=dim % rank(x), last=True)
+        rows = arrangement.around(view)
+        result = emit(ops.SOFTMAX, rows.reshape((1, *rows.shape[:2])).realise(), 2, False)
+        return arrangement.undo(View.of(result), shape(node))
+
+    def reduce(self, node: Node, x: Value, dims: list[int], *_: Any, **__: Any) -> View | None:
+        if not dtype(node).is_floating_point:
+            return None
+        view = self.view(x)
+        if view.is_base and view.order == self.map_order and min(dims) >= 2:
+            pooled = reduce_map(node.target, view.base, dims, self.forms)
+            if pooled is not None:
+                return View.of(pooled, self.map_order)
+        for dim in sorted(dims, key=lambda dim: -view.axes[dim][0].stride):
+            view = reduce_axis(node.target, view, dim, self.forms)
+        return view
+
+    def linear(self, node: Node, x: Value, weight: Tensor, bias: Tensor | None) -> View:
+        return contract(self.view(x), weight, bias, _only_path_from_matmul(x))
+
+    def conv(self, node: Node, x: Value, *_: Any) -> View | None:
+        """A 1x1 conv of a map that is not stored as one, such as a spectrum, is a matmul."""
+        conv, view = ops.Conv.of(node), self.view(x)
+        if conv is None or not conv.is_pointwise or conv.groups > 1:
+            return None
+        if view.is_base or len(view.sequence(self.map_order)) <= 1:
+            return None
+        channels_last = view.permute(CHANNELS_LAST)
+        mixed = contract(channels_last, conv.weight.flatten(1), conv.bias, _only_path_from_matmul(x))
+        return mixed.permute(ops.inverse_order(CHANNELS_LAST))
+
+
+def _only_path_from_matmul(x: Value) -> bool:
+    while is_private(x, ops.RESHAPE, ops.PERMUTE, *ops.UNARY):
+        x = arguments(x)[0]
+    return is_op(x, ops.LINEAR, ops.CONV) and len(x.users) == 1
+
+
+def choose_layout(graph: Graph, forms: Forms) -> Graph:
+    layout, laid_out = _Layout(forms), Graph()
+    for node in graph.nodes:
+        if node.op == "placeholder":
+            layout.views[node] = View.of(laid_out.node_copy(node))
+            continue
+        if node.op == "output":
+            ends = []
+            for end in arguments(node)[0]:
+                ends.append(layout.view(end).realise())
+                if isinstance(end, Node):
+                    inherit_origin(laid_out._root.prev, end)
+            laid_out.output(tuple(ends))
+            break
+        rule = layout.rules.get(node.target)
+        view = rule(node, *node.args, **node.kwargs) if rule else None
+        layout.views[node] = view or layout.opaque(node)
+        inherit_origin(laid_out._root.prev, node)
+    remove_dead_nodes(laid_out)
+    return laid_out

@@ -1,0 +1,50 @@
+"""The order of the rewrites."""
+
+from torch.fx import Graph
+
+from edgeattn.lowering import (
+    affine, broadcasting, canonical_arithmetic, canonical_movement, coordinate_attention,
+    dct_attention, fft, fft_pruning, gathering, hard_swish, movement, normalisation, padding,
+    pooling, scales, transposed_conv,
+)  # fmt: skip
+from edgeattn.lowering.capture import Flat, capture
+from edgeattn.lowering.complex_numbers import lower_complex_numbers
+from edgeattn.lowering.forms import Forms, Native
+from edgeattn.lowering.graph import Rules, copy_graph, merge_duplicates, rewrite, rewrite_fully
+from edgeattn.lowering.layout import choose_layout
+
+_UNLESS_NATIVE: dict[Native, Rules] = {
+    "edge_padding": padding.RULES,
+    "layer_norm": normalisation.LAYER_NORM_RULES,
+    "nearest_upsampling": gathering.NEAREST_RULES,
+    "padded_max_pool": pooling.PADDED_MAX_RULES,
+    "padded_transposed_conv": transposed_conv.RULES,
+}
+
+
+def lower_shared(model: Flat) -> Graph:
+    """The rewrites that every target wants."""
+    graph = capture(model)
+    rewrite(graph, {**canonical_movement.RULES, **canonical_arithmetic.RULES})
+    rewrite(graph, normalisation.RULES)
+    rewrite(graph, fft.RULES)
+    rewrite_fully(graph, movement.RULES, scales.RULES, fft_pruning.RULES)
+    rewrite(graph, scales.SETTLE_RULES)
+    lower_complex_numbers(graph)
+    rewrite_fully(graph, movement.RULES, broadcasting.RULES, hard_swish.RULES)
+    rewrite(graph, dct_attention.RULES)
+    rewrite(graph, {**pooling.ADAPTIVE_RULES, **gathering.RULES, **padding.CIRCULAR_RULES})
+    rewrite_fully(graph, movement.RULES, affine.RULES, coordinate_attention.RULES)
+    return graph
+
+
+def lower_for(shared: Graph, forms: Forms) -> Graph:
+    """A copy of the shared graph in one target's forms."""
+    graph = copy_graph(shared)
+    for feature, rules in _UNLESS_NATIVE.items():
+        if feature not in forms.native:
+            rewrite(graph, rules)
+    rewrite(graph, broadcasting.EXPAND_RULES)
+    graph = choose_layout(graph, forms)
+    merge_duplicates(graph)
+    return graph

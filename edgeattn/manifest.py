@@ -1,0 +1,185 @@
+"""The schema of a bundle's `manifest.json`. docs/bundles.md describes each field."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from edgeattn.errors import InputError
+from edgeattn.records import check_version, parse_record
+from edgeattn.targets import Precision, Target
+
+MANIFEST = "manifest.json"
+FORMAT = "edgeattn-bundle"
+FORMAT_VERSION = 1
+MAX_MANIFEST_BYTES = 16 * 2**20
+
+TaskName = Literal["classification", "inpainting"]
+Dtype = Literal["float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool"]
+Role = Literal["tensor", "image", "mask", "scores"]
+Method = Literal["ran", "replayed"]
+Metric = Literal["snr_db", "variation_db", "rms_levels", "agreement", "changed_outside_hole"]
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    name: str
+    shape: tuple[int, ...]
+    dtype: Dtype
+    role: Role = "tensor"
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width of a task model's image."""
+        return self.inputs[0].shape[1], self.inputs[0].shape[2]
+
+
+@dataclass(frozen=True)
+class Blob:
+    """A file, or a folder such as a Core ML package, inside the bundle."""
+
+    path: str
+    bytes: int
+    sha256: str
+
+    def __post_init__(self) -> None:
+        parts = PurePosixPath(self.path).parts
+        if not parts or {"..", "/", "//"} & set(parts) or set(self.path) & set("\\:\0"):
+            raise ValueError(f"the path {self.path!r} points outside the bundle")
+
+    @classmethod
+    def of(cls, folder: Path, path: str) -> "Blob":
+        root = folder / path
+        files = sorted(p for p in root.rglob("[!.]*") if p.is_file()) if root.is_dir() else [root]
+        digest = hashlib.sha256()
+        for file in files:
+            with file.open("rb") as stream:
+                hashlib.file_digest(stream, lambda: digest)
+        return cls(path, sum(file.stat().st_size for file in files), digest.hexdigest())
+
+    def locate(self, folder: Path) -> Path:
+        """The blob's path, once its content is known to be what was exported."""
+        path = folder / self.path
+        if not path.exists():
+            raise InputError(f"{path}: missing from the bundle; export it again")
+        if Blob.of(folder, self.path) != self:
+            raise InputError(f"{path}: changed since it was exported; export it again")
+        return path
+
+
+@dataclass(frozen=True)
+class GoldenCase:
+    """Raw little-endian tensors: inputs, and the PyTorch model's outputs for them."""
+
+    inputs: tuple[Blob, ...]
+    outputs: tuple[Blob, ...]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One figure for one output. A limit of None means that it was recorded, not enforced."""
+
+    output: str
+    metric: Metric
+    value: float
+    limit: float | None
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.metric in ("rms_levels", "changed_outside_hole")
+
+    @property
+    def passed(self) -> bool:
+        if self.limit is None:
+            return True
+        return self.value <= self.limit if self.lower_is_better else self.value >= self.limit
+
+
+@dataclass(frozen=True)
+class Placement:
+    """How XNNPACK takes the file: its delegate calls, and the operators left outside them."""
+
+    partitions: int
+    boundary_ops: tuple[str, ...]
+    fallback_ops: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    target: Target
+    file: Blob
+    method: Method
+    placement: Placement | None
+    checks: tuple[Check, ...]
+    golden_checks: tuple[Check, ...]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The model at one input size."""
+
+    signature: Signature
+    golden: tuple[GoldenCase, ...]
+    files: tuple[ModelFile, ...]
+
+    def __post_init__(self) -> None:
+        if not (self.signature.inputs and self.signature.outputs and self.golden and self.files):
+            raise ValueError("a variant needs inputs, outputs, golden cases and model files")
+
+
+@dataclass(frozen=True)
+class About:
+    """What a model is for, and what happens to a photo before the graph sees it."""
+
+    name: str
+    task: TaskName | None = None
+    labels: tuple[str, ...] = ()
+    crop_fraction: float = 1.0
+    untrained: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.crop_fraction <= 1:
+            raise ValueError(f"crop_fraction must be above 0 and at most 1: {self.crop_fraction}")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: str
+    format_version: int
+    model: About
+    precision: Precision
+    accuracy_checks: bool
+    variants: tuple[Variant, ...]
+    tools: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.variants:
+            raise ValueError("it lists no model")
+
+    def write(self, folder: Path) -> None:
+        text = json.dumps(asdict(self), indent=1, ensure_ascii=False, allow_nan=False)
+        (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder}: not a bundle: {cause}")
+    if path.stat().st_size > MAX_MANIFEST_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_MANIFEST_BYTES >> 20} MB")
+    try:
+        fields = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON: {error}") from error
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise InputError(f"{folder}: not a bundle: its {MANIFEST} is not edgeattn's")
+    check_version(fields, FORMAT_VERSION, path)
+    return parse_record(Manifest, fields, path)

@@ -1,0 +1,36 @@
+"""The attention blocks that a backbone can hold, by the suffix of its catalog name."""
+
+import torch
+from timm.layers import EcaModule, SEModule
+from timm.layers.cbam import CbamModule
+from torch import nn
+
+from edgeattn.layers import CoordAttention, DctAttention
+from edgeattn.layers.frequencies import Frequencies
+
+# The layer before each of a block's sigmoids.
+ATTENTION_GATES: dict[type, list[str]] = {
+    CoordAttention: ["conv_h", "conv_w"],
+    DctAttention: ["fc.2"],
+    SEModule: ["fc2"],
+    EcaModule: ["conv"],
+    CbamModule: ["channel.fc2", "spatial.conv.bn"],
+}
+
+
+def attention_block(kind: str, channels: int, frequencies: Frequencies) -> nn.Module:
+    if kind == "fca":
+        return DctAttention(channels, frequencies=frequencies)
+    blocks = {"ca": CoordAttention, "se": SEModule, "eca": EcaModule, "cbam": CbamModule}
+    block: nn.Module = blocks[kind](channels)
+    return block
+
+
+@torch.no_grad()
+def make_constant(block: nn.Module) -> float:
+    """Hold each gate at one half. Returns the factor that the block then applies."""
+    gates = ATTENTION_GATES[type(block)]
+    for gate in gates:
+        for parameter in block.get_submodule(gate).parameters():
+            parameter.zero_()
+    return 0.5 ** len(gates)

@@ -1,0 +1,29 @@
+"""All that is needed to rebuild a network and to feed it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import nn
+
+from edgeattn.manifest import About
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Card:
+    """`mean` and `std` normalise RGB in 0..1; `size` is height and width."""
+
+    architecture: str
+    about: About
+    size: tuple[int, int]
+    options: dict[str, Any] = field(default_factory=dict)
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+    format_version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Model:
+    network: nn.Module
+    card: Card

@@ -1,0 +1,83 @@
+"""Every network that has a name."""
+
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from torch import nn
+
+from edgeattn.errors import InputError
+from edgeattn.manifest import TaskName
+from edgeattn.models.lama import Lama
+from edgeattn.models.mobile import MobileNetV2, MobileNeXt
+from edgeattn.models.resnet import FcaNet, FfcResNet, Shape
+
+
+@dataclass(frozen=True)
+class Entry:
+    build: Callable[..., nn.Module]
+    summary: str
+    task: TaskName = "classification"
+    size: int = 224
+    timm_backbone: str | None = None
+
+
+def _mobilenetv2(attention: str | None, summary: str) -> Entry:
+    build = partial(MobileNetV2, attention)
+    return Entry(build, f"MobileNetV2{summary}", timm_backbone="mobilenetv2_100.ra_in1k")
+
+
+def _mobilenext(attention: str | None, summary: str) -> Entry:
+    return Entry(partial(MobileNeXt, attention), f"MobileNeXt{summary}")
+
+
+def _fcanet(depth: int, shape: Shape) -> Entry:
+    summary = f"ResNet-{depth}, DCT attention"
+    return Entry(partial(FcaNet, shape), summary, timm_backbone=f"resnet{depth}.a1_in1k")
+
+
+def _ffc(backbone: str, shape: Shape) -> Entry:
+    return Entry(partial(FfcResNet, shape), f"{backbone}, fast Fourier convolution")
+
+
+CATALOG: dict[str, Entry] = {
+    "mobilenetv2": _mobilenetv2(None, ""),
+    "mobilenetv2_ca": _mobilenetv2("ca", ", coordinate attention"),
+    "mobilenetv2_fca": _mobilenetv2("fca", ", DCT attention"),
+    "mobilenetv2_se": _mobilenetv2("se", ", squeeze-and-excitation"),
+    "mobilenetv2_eca": _mobilenetv2("eca", ", ECA"),
+    "mobilenetv2_cbam": _mobilenetv2("cbam", ", CBAM"),
+    "mobilenext": _mobilenext(None, ""),
+    "mobilenext_ca": _mobilenext("ca", ", coordinate attention"),
+    "mobilenext_fca": _mobilenext("fca", ", DCT attention"),
+    "mobilenext_se": _mobilenext("se", ", squeeze-and-excitation"),
+    "mobilenext_eca": _mobilenext("eca", ", ECA"),
+    "mobilenext_cbam": _mobilenext("cbam", ", CBAM"),
+    "fcanet34": _fcanet(34, Shape((3, 4, 6, 3), False)),
+    "fcanet50": _fcanet(50, Shape((3, 4, 6, 3), True)),
+    "fcanet101": _fcanet(101, Shape((3, 4, 23, 3), True)),
+    "fcanet152": _fcanet(152, Shape((3, 8, 36, 3), True)),
+    "ffc_resnet18": _ffc("ResNet-18", Shape((2, 2, 2, 2), False)),
+    "ffc_resnet26": _ffc("ResNet-26", Shape((2, 2, 2, 2), True)),
+    "ffc_resnet34": _ffc("ResNet-34", Shape((3, 4, 6, 3), False)),
+    "ffc_resnet50": _ffc("ResNet-50", Shape((3, 4, 6, 3), True)),
+    "ffc_resnet101": _ffc("ResNet-101", Shape((3, 4, 23, 3), True)),
+    "ffc_resnet152": _ffc("ResNet-152", Shape((3, 8, 36, 3), True)),
+    "ffc_resnet200": _ffc("ResNet-200", Shape((3, 24, 36, 3), True)),
+    "ffc_resnext50": _ffc("ResNeXt-50 32x4d", Shape((3, 4, 6, 3), True, 32, 4)),
+    "ffc_resnext101": _ffc("ResNeXt-101 32x8d", Shape((3, 4, 32, 3), True, 32, 8)),
+    "big_lama": Entry(Lama, "LaMa's large inpainter", "inpainting", 512),
+}
+
+# Trained checkpoints inside the package. Each has a card of the same name beside it.
+SHIPPED: dict[str, Path] = {}
+
+
+def find_entry(name: str) -> Entry:
+    if name not in CATALOG:
+        close = difflib.get_close_matches(name, [*CATALOG, *SHIPPED], n=1)
+        hint = f"did you mean {close[0]}?" if close else "`edgeattn models` lists them"
+        raise InputError(f"there is no model called {name!r}: {hint}")
+    return CATALOG[name]

@@ -1,0 +1,71 @@
+"""Weight files: our own safetensors checkpoints, and state dicts saved by others."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import safe_open
+from torch import Tensor
+
+from edgeattn.atomic import replacing
+from edgeattn.errors import InputError, first_line
+from edgeattn.models.card import FORMAT_VERSION, Card, Model
+from edgeattn.models.safe_pickle import load_without_code
+from edgeattn.records import check_version, parse_record
+
+State = dict[str, Tensor]
+
+# What a training run's folder calls its result.
+RUN_CHECKPOINT = "model.safetensors"
+
+
+def write_tensors(path: Path, tensors: State, metadata: dict[str, Any]) -> None:
+    packed = {key: value.detach().cpu().contiguous() for key, value in tensors.items()}
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.torch.save(packed, {"edgeattn": json.dumps(metadata)}))
+
+
+def read_tensors(path: Path) -> tuple[State, Any]:
+    """A safetensors file's tensors, and our metadata if it has any."""
+    with safe_open(path, "pt") as file:
+        metadata = json.loads((file.metadata() or {}).get("edgeattn", "null"))
+        return {key: file.get_tensor(key) for key in file.keys()}, metadata  # noqa: SIM118
+
+
+def save_checkpoint(model: Model, path: Path) -> None:
+    write_tensors(path, model.network.state_dict(), asdict(model.card))
+
+
+def _find_state(saved: Any) -> State:
+    if isinstance(saved, dict):
+        for key in ("state_dict", "model_state_dict", "model", "generator", "net"):
+            if isinstance(saved.get(key), dict):
+                return _find_state(saved[key])
+        if state := {str(key): item for key, item in saved.items() if isinstance(item, Tensor)}:
+            return state
+    raise ValueError("it holds no state dict; save `model.state_dict()`, not the model itself")
+
+
+def read_checkpoint(path: Path) -> tuple[State, Card | None]:
+    """The weights in a file or a training run's folder. Only our own files have a card."""
+    if path.is_dir():
+        path = path / RUN_CHECKPOINT
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    with path.open("rb") as file:
+        start = file.read(32)
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path}: a Git LFS pointer, not weights; run `git lfs pull`")
+    try:
+        if start[8:9] == b"{":
+            state, fields = read_tensors(path)
+        elif start.startswith((b"PK", b"\x80")):
+            state, fields = _find_state(load_without_code(path)), None
+        else:
+            raise ValueError("it is neither a safetensors nor a torch.save file")
+    except Exception as error:
+        raise InputError(f"{path}: cannot read the weights: {first_line(error)}") from error
+    check_version(fields, FORMAT_VERSION, path)
+    return state, None if fields is None else parse_record(Card, fields, path)

@@ -1,0 +1,121 @@
+"""From a name, options and weights to a network."""
+
+import inspect
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from edgeattn.errors import InputError, first_line
+from edgeattn.manifest import About
+from edgeattn.models import authors
+from edgeattn.models.backbone import Backbone
+from edgeattn.models.card import Card, Model
+from edgeattn.models.catalog import CATALOG, SHIPPED, find_entry
+from edgeattn.models.checkpoint import State, read_checkpoint
+from edgeattn.models.pretrained import imagenet_labels, load_backbone
+from edgeattn.models.state import load_state
+
+
+def accepted_options(name: str) -> set[str]:
+    parameters = inspect.signature(find_entry(name).build).parameters.values()
+    return {parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY}
+
+
+def build_network(name: str, options: dict[str, Any]) -> nn.Module:
+    accepted = accepted_options(name)
+    if unknown := sorted(options.keys() - accepted):
+        raise InputError(f"{name} has no option {unknown[0]!r}; it has {', '.join(sorted(accepted))}")
+    for option, limit in (("width", 8), ("num_classes", 10**6), ("blocks", 1000)):
+        value = options.get(option, 1)
+        if not isinstance(value, int | float) or not 0 < value <= limit:
+            raise InputError(f"{option} must be above 0 and at most {limit}, not {value!r}")
+    try:
+        return CATALOG[name].build(**options)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cannot build {name} with {options}: {first_line(error)}") from error
+
+
+def _new_card(name: str, options: dict[str, Any], untrained: bool) -> Card:
+    entry = CATALOG[name]
+    about = About(name, entry.task, untrained=untrained)
+    if entry.task == "classification":
+        classes = options.get("num_classes", 1000)
+        known = classes == 1000 and not untrained
+        labels = imagenet_labels() if known else tuple(map(str, range(classes)))
+        about = replace(about, labels=labels, crop_fraction=0.875)
+    return Card(name, about, (entry.size, entry.size), options)
+
+
+def _restore(card: Card, state: State, source: object) -> Model:
+    network = build_network(card.architecture, card.options)
+    load_state(network, state, source, card.architecture)
+    return Model(network, card)
+
+
+def open_checkpoint(path: Path) -> Model:
+    """One of our own checkpoints, which says what it holds."""
+    state, card = read_checkpoint(path)
+    if card is None:
+        raise InputError(f"{path}: does not say which model it holds; use MODEL --weights FILE")
+    return _restore(card, state, path)
+
+
+def _with_weights(name: str, path: Path, options: dict[str, Any]) -> Model:
+    entry = find_entry(name)
+    state, card = read_checkpoint(path)
+    if card is not None:
+        if card.architecture != name:
+            raise InputError(f"{path}: holds a {card.architecture}, not a {name}")
+        return _restore(replace(card, options=card.options | options), state, path)
+    state, bases = authors.rename(state)
+    try:
+        inferred = authors.infer_options(entry.build, accepted_options(name), state, bases)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path}: does not fit {name}: {first_line(error)}") from error
+    inferred = {option: value for option, value in inferred.items() if option != "blocks" or value}
+    model = _restore(_new_card(name, inferred | options, untrained=False), state, path)
+    authors.check_bases(model.network, bases, path)
+    return model
+
+
+def load_model(
+    name: str, weights: str | Path | None = None, pretrained: bool = False, **options: Any
+) -> Model:
+    """`create_model`'s network, with its labels and preprocessing."""
+    if name in SHIPPED:
+        if weights is not None or options:
+            raise InputError(f"{name} comes with its weights, and takes no others and no options")
+        return open_checkpoint(SHIPPED[name])
+    if weights is not None:
+        if pretrained:
+            raise InputError("give either weights or pretrained, not both")
+        return _with_weights(name, Path(weights), options)
+    network = build_network(name, options)
+    if pretrained:
+        timm_name = CATALOG[name].timm_backbone
+        if timm_name is None or not isinstance(network, Backbone) or options.get("width", 1) != 1:
+            raise InputError(
+                f"there are no pretrained weights for this {name}: they exist for mobilenetv2* "
+                "and fcanet* at width 1. Load a checkpoint, or train it"
+            )
+        load_backbone(network, timm_name)
+    return Model(network, _new_card(name, options, untrained=not pretrained))
+
+
+def create_model(
+    name: str, *, weights: str | Path | None = None, pretrained: bool = False, **options: Any
+) -> nn.Module:
+    """The bare network called `name`, in evaluation mode if it has trained weights.
+
+    `weights` is one of our checkpoints or one of the authors'; options left out are read from it.
+    With `features_only=True` a classifier returns its maps at strides 2, 4, 8, 16 and 32.
+    """
+    features_only = options.pop("features_only", False)
+    model = load_model(name, weights, pretrained, **options)
+    if features_only:
+        if not isinstance(model.network, Backbone):
+            raise InputError(f"{name} is not a backbone, so it has no features_only")
+        model.network.keep_features_only()
+    return model.network.train(model.card.about.untrained)

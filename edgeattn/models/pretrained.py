@@ -1,0 +1,51 @@
+"""timm's ImageNet backbones, under attention that starts out changing nothing."""
+
+from collections import Counter
+
+import timm
+import torch
+from timm.data import ImageNetInfo
+from torch import nn
+
+from edgeattn.errors import InputError, first_line
+from edgeattn.models.attention import ATTENTION_GATES, make_constant
+from edgeattn.models.backbone import Backbone
+from edgeattn.models.resnet import FcaBlock
+
+
+def imagenet_labels() -> tuple[str, ...]:
+    """Short names, except where two classes would share one."""
+    info = ImageNetInfo()
+    full = [str(info.index_to_description(index)) for index in range(1000)]
+    short = Counter(name.split(",")[0] for name in full)
+    names = [name.split(",")[0] if short[name.split(",")[0]] == 1 else name for name in full]
+    counts = Counter(names)
+    return tuple(n if counts[n] == 1 else f"{n} ({index})" for index, n in enumerate(names))
+
+
+@torch.no_grad()
+def load_backbone(network: Backbone, timm_name: str) -> None:
+    try:
+        source = timm.create_model(timm_name, pretrained=True).state_dict()
+    except Exception as error:
+        raise InputError(
+            f"cannot download timm/{timm_name} from huggingface.co: {first_line(error)}"
+        ) from error
+    blocks = {name: m for name, m in network.named_modules() if type(m) in ATTENTION_GATES}
+    prefixes = tuple(f"{name}." for name in blocks)
+    own = [value for key, value in network.state_dict().items() if not key.startswith(prefixes)]
+    # Both networks list the same layers in the same order; the classifier comes last.
+    pairs = list(zip(own, source.values(), strict=True))
+    for target, value in pairs if own[-1].shape == (1000,) else pairs[:-2]:
+        target.copy_(value)
+
+    for name, block in blocks.items():
+        parent_name, _, position = name.rpartition(".")
+        parent = network.get_submodule(parent_name)
+        # The nearest linear layer undoes the constant gate, exactly: it is a power of two.
+        neighbour: nn.Module = parent.get_submodule(
+            f"bn{parent.depth}" if isinstance(parent, FcaBlock) else str(int(position) + 1)
+        )
+        factor = make_constant(block)
+        for parameter in neighbour.parameters():
+            parameter /= factor

@@ -1,0 +1,56 @@
+"""Core ML: run by Apple's runtime on macOS, and replayed from the saved package elsewhere."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import coremltools
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from edgeattn.manifest import Method, Placement, Signature, TensorSpec
+
+_ON_MAC = sys.platform == "darwin"
+
+
+def _feature(value: NDArray[Any], spec: TensorSpec) -> Any:
+    if spec.role == "image":
+        return Image.fromarray(value[0])
+    if spec.role == "mask":
+        return Image.fromarray(value[0, :, :, 0])
+    # Core ML's arrays are float or int32, and have at least one axis.
+    integer = spec.dtype in ("int32", "int64")
+    return np.atleast_1d(value.astype(np.int32 if integer else np.float32))
+
+
+def _array(feature: Any, spec: TensorSpec) -> NDArray[Any]:
+    if spec.role == "image":
+        return np.array(feature.convert("RGB"))[None]
+    array = np.asarray(feature).astype(spec.dtype)
+    return array if spec.shape else array.reshape(())
+
+
+class Runner:
+    method: Method = "ran" if _ON_MAC else "replayed"
+    runtime = f"coremltools {coremltools.__version__}"
+    backend = "all compute units" if _ON_MAC else "replay"
+
+    def __init__(self, path: Path, signature: Signature, threads: int) -> None:
+        self._signature = signature
+        self._predict: Callable[[dict[str, Any]], dict[str, Any]]
+        if _ON_MAC:
+            self._predict = coremltools.models.MLModel(str(path)).predict
+        else:
+            from edgeattn.runtime.coreml_replay import Replay
+
+            self._predict = Replay(path).predict
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+        pairs = zip(inputs, self._signature.inputs, strict=True)
+        features = self._predict({spec.name: _feature(value, spec) for value, spec in pairs})
+        return [_array(features[spec.name], spec) for spec in self._signature.outputs]
+
+    def placement(self) -> Placement | None:
+        return None

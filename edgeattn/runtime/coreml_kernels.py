@@ -1,0 +1,125 @@
+"""Stand-ins for the Core ML ops whose value inference is missing or too slow.
+
+Arguments carry the names that Core ML's op definitions give them.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def _tensor(array: Any) -> Tensor:
+    return torch.from_numpy(np.array(array, copy=None, order="C"))
+
+
+def _margins(pad_type: str, pad: Any, sizes: Any, windows: Any, strides: Any) -> list[int]:
+    """In torch's order: the last axis first."""
+    if pad_type == "custom":
+        pairs = np.reshape(pad, (-1, 2))
+    elif pad_type == "valid":
+        pairs = np.zeros((len(sizes), 2), int)
+    else:
+        sizes = np.array(sizes)
+        total = np.maximum(0, (-(-sizes // strides) - 1) * strides + windows - sizes)
+        pairs = np.stack([total // 2, total - total // 2], axis=1)
+        pairs = pairs[:, ::-1] if pad_type == "same_lower" else pairs
+    return [int(margin) for margin in pairs[::-1].flat]
+
+
+def _conv(
+    x: Any, weight: Any, strides: Any, pad_type: str, pad: Any, dilations: Any, groups: Any,
+    bias: Any = None,
+) -> Tensor:  # fmt: skip
+    windows = (np.array(weight.shape[2:]) - 1) * dilations + 1
+    padded = functional.pad(_tensor(x), _margins(pad_type, pad, x.shape[2:], windows, strides))
+    zeros = [0] * len(strides)
+    return torch.convolution(
+        padded, _tensor(weight), None if bias is None else _tensor(bias), strides.tolist(),
+        zeros, dilations.tolist(), False, zeros, int(groups),
+    )  # fmt: skip
+
+
+def _conv_transpose(
+    x: Any, weight: Any, strides: Any, pad_type: str, pad: Any, dilations: Any, groups: Any,
+    bias: Any = None, output_shape: Any = None,
+) -> Tensor:  # fmt: skip
+    zeros = [0] * len(strides)
+    full = torch.convolution(
+        _tensor(x), _tensor(weight), None if bias is None else _tensor(bias), strides.tolist(),
+        zeros, dilations.tolist(), True, zeros, int(groups),
+    )  # fmt: skip
+    windows = (np.array(weight.shape[2:]) - 1) * dilations + 1
+    margins = _margins(pad_type, pad, x.shape[2:] * strides, windows, strides)
+    return functional.pad(full, [-margin for margin in margins])
+
+
+def _pool(
+    kind: str, x: Any, kernel_sizes: Any, strides: Any, pad_type: str, pad: Any, ceil_mode: Any,
+    exclude_padding_from_average: Any = False,
+) -> Tensor:  # fmt: skip
+    margins = _margins(pad_type, pad, x.shape[2:], kernel_sizes, strides)
+    pool = partial(
+        getattr(functional, f"{kind}_pool{len(strides)}d"),
+        kernel_size=kernel_sizes.tolist(),
+        stride=strides.tolist(),
+        ceil_mode=bool(ceil_mode),
+    )
+    fill = -np.inf if kind == "max" else 0.0
+    pooled: Tensor = pool(functional.pad(_tensor(x), margins, value=fill))
+    if exclude_padding_from_average:
+        pooled = pooled / pool(functional.pad(torch.ones(x.shape), margins))
+    return pooled
+
+
+def _upsample(
+    mode: str, x: Any, scale_factor_height: Any, scale_factor_width: Any,
+    align_corners: Any = None, half_pixel_centers: Any = None,
+) -> Tensor:  # fmt: skip
+    size = [int(x.shape[-2] * scale_factor_height), int(x.shape[-1] * scale_factor_width)]
+    corners = None if align_corners is None else bool(align_corners)
+    resized: Tensor = functional.interpolate(_tensor(x), size, mode=mode, align_corners=corners)
+    return resized
+
+
+def _normalise(
+    x: Any, epsilon: Any, mean: Any = None, variance: Any = None, gamma: Any = 1, beta: Any = 0
+) -> Any:
+    """`batch_norm` with given statistics, and `instance_norm` without."""
+    spatial = tuple(range(2, x.ndim))
+
+    def per_channel(values: Any) -> Any:
+        return np.reshape(values, (-1,) + (1,) * len(spatial))
+
+    centre = x.mean(spatial, keepdims=True) if mean is None else per_channel(mean)
+    spread = x.var(spatial, keepdims=True) if variance is None else per_channel(variance)
+    return (x - centre) / np.sqrt(spread + epsilon) * per_channel(gamma) + per_channel(beta)
+
+
+KERNELS: dict[str, Callable[..., Any]] = {
+    "avg_pool": partial(_pool, "avg"),
+    "batch_norm": _normalise,
+    "cast": lambda x, dtype: x,
+    "conv": _conv,
+    "conv_transpose": _conv_transpose,
+    "depth_to_space": lambda x, block_size: functional.pixel_shuffle(
+        _tensor(x).unflatten(1, (int(block_size) ** 2, -1)).transpose(1, 2).flatten(1, 2),
+        int(block_size),
+    ),
+    "gelu": lambda x, mode: functional.gelu(
+        _tensor(x), approximate="none" if mode == "EXACT" else "tanh"
+    ),
+    "instance_norm": _normalise,
+    "max_pool": partial(_pool, "max"),
+    "pixel_shuffle": lambda x, upscale_factor: functional.pixel_shuffle(
+        _tensor(x), int(upscale_factor)
+    ),
+    "relu6": lambda x: np.clip(x, 0, 6),
+    "silu": lambda x: functional.silu(_tensor(x)),
+    "upsample_bilinear": partial(_upsample, "bilinear"),
+    "upsample_nearest_neighbor": partial(_upsample, "nearest"),
+}

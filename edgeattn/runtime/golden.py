@@ -1,0 +1,40 @@
+"""Golden cases: stored inputs and outputs that any device can replay."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgeattn.errors import InputError
+from edgeattn.manifest import Blob, Check, GoldenCase, ModelFile, TensorSpec, Variant
+from edgeattn.parity import Arrays, compare, with_limits_of
+from edgeattn.runtime.session import Session
+
+
+def write_case(folder: Path, prefix: str, inputs: Arrays, outputs: Arrays) -> GoldenCase:
+    def write(arrays: Arrays, kind: str) -> tuple[Blob, ...]:
+        paths = [f"golden/{prefix}-{kind}{index}.bin" for index in range(len(arrays))]
+        for path, array in zip(paths, arrays, strict=True):
+            (folder / path).write_bytes(array.tobytes())
+        return tuple(Blob.of(folder, path) for path in paths)
+
+    (folder / "golden").mkdir(exist_ok=True)
+    return GoldenCase(write(inputs, "input"), write(outputs, "output"))
+
+
+def read_tensors(folder: Path, blobs: Sequence[Blob], specs: Sequence[TensorSpec]) -> Arrays:
+    paths = [blob.locate(folder) for blob in blobs]
+    try:
+        pairs = zip(paths, specs, strict=True)
+        return [np.fromfile(path, spec.dtype).reshape(spec.shape) for path, spec in pairs]
+    except ValueError as error:
+        raise InputError(f"{folder}: the golden tensors do not fit the manifest") from error
+
+
+def replay(folder: Path, variant: Variant, file: ModelFile, session: Session) -> tuple[Check, ...]:
+    """Run the golden cases, and judge them by the limits recorded at export."""
+    signature = variant.signature
+    inputs = [read_tensors(folder, case.inputs, signature.inputs) for case in variant.golden]
+    expected = [read_tensors(folder, case.outputs, signature.outputs) for case in variant.golden]
+    checks = compare(signature, inputs, expected, [session.run(case) for case in inputs])
+    return with_limits_of(checks, file.golden_checks)

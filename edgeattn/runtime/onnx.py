@@ -1,0 +1,31 @@
+"""ONNX Runtime on the CPU."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+from numpy.typing import NDArray
+
+from edgeattn.manifest import Method, Placement, Signature
+
+
+class Runner:
+    method: Method = "ran"
+    runtime = f"onnxruntime {onnxruntime.__version__}"
+    backend = "cpu"
+
+    def __init__(self, path: Path, signature: Signature, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        # Idle workers would otherwise spin, and slow whatever runs next.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._model = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._names = [tensor.name for tensor in self._model.get_inputs()]
+
+    def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+        return list(self._model.run(None, dict(zip(self._names, inputs, strict=True))))
+
+    def placement(self) -> Placement | None:
+        return None

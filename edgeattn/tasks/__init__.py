@@ -1,0 +1,8 @@
+"""Per task: the processing that goes into the graph, the loss and the metric."""
+
+from edgeattn.manifest import TaskName
+from edgeattn.tasks.classification import Classification
+from edgeattn.tasks.inpainting import Inpainting
+from edgeattn.tasks.task import Task
+
+TASKS: dict[TaskName | None, Task] = {"classification": Classification(), "inpainting": Inpainting()}

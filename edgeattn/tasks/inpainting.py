@@ -1,0 +1,79 @@
+"""Inpainting: a uint8 picture and its mask in, the filled uint8 picture out."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from edgeattn.data.augmentation import random_crop
+from edgeattn.data.masks import random_hole
+from edgeattn.errors import InputError
+from edgeattn.images import Pixels, Size, centre_crop
+from edgeattn.manifest import About, Role
+from edgeattn.models.card import Model
+
+
+class Inpainter(nn.Module):
+    """uint8 (N, H, W, 3) and (N, H, W, 1), non-zero in the hole -> uint8 (N, H, W, 3)."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.network = model.network
+
+    def _parts(self, image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        wide = next(self.network.parameters()).dtype
+        # Not clamp(0, 1), which LiteRT's GPU back end refuses.
+        keep = (1 - mask.to(wide)).relu()
+        known, hole = image.to(wide) * keep, 1 - keep
+        fill = self.network(torch.cat([known / 255, hole], 3).movedim(3, 1))
+        return known, hole, fill
+
+    def raw(self, image: Tensor, mask: Tensor) -> Tensor:
+        """The network's whole picture, (N, 3, H, W) in 0..1."""
+        return self._parts(image, mask)[2]
+
+    def forward(self, image: Tensor, mask: Tensor) -> Tensor:
+        known, hole, fill = self._parts(image, mask)
+        # Runtimes disagree on how a cast rounds, so it gets whole numbers.
+        return (known + (fill.movedim(1, 3) * 255 + 0.5).floor() * hole).to(torch.uint8)
+
+
+def _with_hole(pixels: Pixels, size: Size, random: np.random.Generator) -> tuple[Tensor, ...]:
+    mask = random_hole(size, random)[:, :, None].astype(np.uint8) * 255
+    return torch.from_numpy(pixels), torch.from_numpy(mask)
+
+
+class Inpainting:
+    metric = "hole_psnr"
+    labelled = False
+    inputs: ClassVar[dict[str, Role]] = {"image": "image", "mask": "mask"}
+    outputs: ClassVar[dict[str, Role]] = {"inpainted": "image"}
+
+    def graph(self, model: Model) -> nn.Module:
+        return Inpainter(model)
+
+    def check_size(self, size: Size) -> None:
+        if any(side % 8 or side < 32 for side in size):
+            raise InputError(
+                f"an inpainter's sides must be multiples of 8, from 32 up, not {size[0]}x{size[1]}"
+            )
+
+    def example(
+        self, photo: Image.Image, about: About, size: Size, random: np.random.Generator
+    ) -> tuple[Tensor, ...]:
+        return _with_hole(centre_crop(photo, size), size, random)
+
+    def augment(
+        self, photo: Image.Image, size: Size, random: np.random.Generator, min_crop: float
+    ) -> tuple[Tensor, ...]:
+        return _with_hole(random_crop(photo, size, random, min_crop), size, random)
+
+    def score(self, inputs: Sequence[Tensor], output: Tensor, labels: Tensor) -> Tensor:
+        image, mask = inputs
+        hole = (mask > 0).float()
+        error = ((output.float() - image.float()).square() * hole).sum((1, 2, 3))
+        # The floor is rounding noise, and keeps a perfect fill of a flat area finite.
+        return 10 * torch.log10(255**2 / (error / (3 * hole.sum((1, 2, 3)))).clamp_min(1 / 12))
