@@ -42,7 +42,7 @@ def is_picture(path: Path) -> bool:
         return False
 
 
-def _decode(source: Source) -> Image.Image:
+def _decode(source: Source, min_side: int | None = None) -> Image.Image:
     if isinstance(source, Image.Image):
         return ImageOps.exif_transpose(source)
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
@@ -50,6 +50,8 @@ def _decode(source: Source) -> Image.Image:
         with warnings.catch_warnings():
             warnings.simplefilter("error", Image.DecompressionBombWarning)
             with Image.open(source) as image:
+                if min_side:
+                    image.draft(None, (min_side, min_side))
                 image.load()
                 ImageOps.exif_transpose(image, in_place=True)
                 return image
@@ -66,8 +68,9 @@ def _deep(image: Image.Image) -> bool:
     return image.mode.startswith("I")
 
 
-def read_photo(source: Source) -> Photo:
-    image = _decode(source)
+def read_photo(source: Source, min_side: int | None = None) -> Photo:
+    """With `min_side`, a JPEG may come smaller, down to that side, which decodes much faster."""
+    image = _decode(source, min_side)
     # A grey or CMYK profile does not describe the RGB that we hand on.
     profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
     if _deep(image):

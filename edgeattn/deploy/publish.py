@@ -31,6 +31,10 @@ def _own_files(out: Path) -> set[Path]:
     return {out / name for name in (MANIFEST, LOG, *(blob.path for blob in blobs))}
 
 
+def require_replaceable(out: Path) -> None:
+    _own_files(out)
+
+
 def _carry_over(source: Path, target: Path, replaced: set[Path]) -> None:
     """Keep whatever else the user has put into the old bundle."""
     for path in source.iterdir():
@@ -65,7 +69,7 @@ def _settle(out: Path) -> None:
 def publishing(out: Path) -> Iterator[Path]:
     """Yields a folder to fill, which becomes `out` if the block finishes."""
     out = out.resolve()
-    _own_files(out)
+    require_replaceable(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(_beside(out, "lock")):
         _settle(out)

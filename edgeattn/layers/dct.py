@@ -12,7 +12,7 @@ from edgeattn.spectral import dct_matrix, pooling_matrix
 
 
 @lru_cache(maxsize=256)
-def _waves(size: int, length: int) -> NDArray[np.float64]:
+def grid_waves(size: int, length: int) -> NDArray[np.float64]:
     """(7, length): the grid's waves at `size` points, after pooling from `length` points."""
     return dct_matrix(size)[np.arange(GRID) * (size // GRID)] @ pooling_matrix(length, size)
 
@@ -40,12 +40,15 @@ class DctAttention(nn.Module):
             nn.Linear(hidden, channels, bias=False),
         )
 
+    def channel_frequencies(self) -> NDArray[np.int64]:
+        """(C, 2). Groups are as equal as the channel count allows."""
+        count = min(len(self.frequencies), self.channels)
+        return np.array(self.frequencies)[np.arange(self.channels) * count // self.channels]
+
     def basis(self, height: int, width: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """`u` (C, height) and `v` (C, width)."""
-        count = min(len(self.frequencies), self.channels)
-        groups = np.arange(self.channels) * count // self.channels
-        vertical, horizontal = np.array(self.frequencies)[groups].T
-        return _waves(self.size, height)[vertical], _waves(self.size, width)[horizontal]
+        vertical, horizontal = self.channel_frequencies().T
+        return grid_waves(self.size, height)[vertical], grid_waves(self.size, width)[horizontal]
 
     def gate(self, x: Tensor) -> Tensor:
         """The channel gate, (N, C, 1, 1)."""

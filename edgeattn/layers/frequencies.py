@@ -1,11 +1,14 @@
 """Sets of DCT frequencies, as (vertical, horizontal) pairs on a 7x7 grid."""
 
+import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from edgeattn.errors import InputError
 
 GRID = 7
+SELECTION_FILE = "frequencies.json"
 
 Frequencies = str | Sequence[Sequence[int]]
 
@@ -36,3 +39,14 @@ def frequency_pairs(frequencies: Frequencies) -> tuple[tuple[int, int], ...]:
     ):
         raise InputError(f"frequencies must be pairs of indices from 0 to 6, not {frequencies!r}")
     return tuple((int(vertical), int(horizontal)) for vertical, horizontal in frequencies)
+
+
+def read_frequencies(source: str) -> Frequencies:
+    """A name, or the set in a file or folder that `edgeattn frequencies` wrote."""
+    path = Path(source, SELECTION_FILE) if Path(source).is_dir() else Path(source)
+    if not path.suffix:
+        return frequency_pairs(source)
+    try:
+        return frequency_pairs(json.loads(path.read_bytes())["frequencies"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: holds no set of frequencies: {error}") from error

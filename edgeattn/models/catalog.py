@@ -10,7 +10,7 @@ from torch import nn
 
 from edgeattn.errors import InputError
 from edgeattn.manifest import TaskName
-from edgeattn.models.lama import Lama
+from edgeattn.models.lama import Lama, LamaMobile
 from edgeattn.models.mobile import MobileNetV2, MobileNeXt
 from edgeattn.models.resnet import FcaNet, FfcResNet, Shape
 
@@ -69,6 +69,7 @@ CATALOG: dict[str, Entry] = {
     "ffc_resnext50": _ffc("ResNeXt-50 32x4d", Shape((3, 4, 6, 3), True, 32, 4)),
     "ffc_resnext101": _ffc("ResNeXt-101 32x8d", Shape((3, 4, 32, 3), True, 32, 8)),
     "big_lama": Entry(Lama, "LaMa's large inpainter", "inpainting", 512),
+    "lama_mobile": Entry(LamaMobile, "A small FFC inpainter for phones", "inpainting", 512),
 }
 
 # Trained checkpoints inside the package. Each has a card of the same name beside it.

@@ -17,6 +17,9 @@ from edgeattn.models.checkpoint import State, read_checkpoint
 from edgeattn.models.pretrained import imagenet_labels, load_backbone
 from edgeattn.models.state import load_state
 
+# The architecture of a checkpoint trained from a user's own code, which it must never name or run.
+CUSTOM = "custom"
+
 
 def accepted_options(name: str) -> set[str]:
     parameters = inspect.signature(find_entry(name).build).parameters.values()
@@ -57,7 +60,7 @@ def _restore(card: Card, state: State, source: object) -> Model:
 def open_checkpoint(path: Path) -> Model:
     """One of our own checkpoints, which says what it holds."""
     state, card = read_checkpoint(path)
-    if card is None:
+    if card is None or card.architecture == CUSTOM:
         raise InputError(f"{path}: does not say which model it holds; use MODEL --weights FILE")
     return _restore(card, state, path)
 

@@ -13,6 +13,10 @@ from edgeattn.models.backbone import Backbone
 from edgeattn.models.resnet import FcaBlock
 
 
+def imagenet_synsets() -> list[str]:
+    return list(ImageNetInfo().label_names())
+
+
 def imagenet_labels() -> tuple[str, ...]:
     """Short names, except where two classes would share one."""
     info = ImageNetInfo()

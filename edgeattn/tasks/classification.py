@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional
 
 from edgeattn.data.augmentation import random_crop
 from edgeattn.errors import InputError
 from edgeattn.images import Size, centre_crop
 from edgeattn.manifest import About, Role
 from edgeattn.models.card import Model
+from edgeattn.tasks.task import LossOptions
 
 
 class Classifier(nn.Module):
@@ -58,6 +60,9 @@ class Classification:
         self, photo: Image.Image, size: Size, random: np.random.Generator, min_crop: float
     ) -> tuple[Tensor, ...]:
         return (torch.from_numpy(random_crop(photo, size, random, min_crop)),)
+
+    def loss(self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions) -> Tensor:
+        return functional.cross_entropy(raw, labels, label_smoothing=options.label_smoothing)
 
     def score(self, inputs: Sequence[Tensor], output: Tensor, labels: Tensor) -> Tensor:
         return (output.argmax(1) == labels).float()

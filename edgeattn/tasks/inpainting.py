@@ -14,6 +14,7 @@ from edgeattn.errors import InputError
 from edgeattn.images import Pixels, Size, centre_crop
 from edgeattn.manifest import About, Role
 from edgeattn.models.card import Model
+from edgeattn.tasks.task import LossOptions
 
 
 class Inpainter(nn.Module):
@@ -39,6 +40,16 @@ class Inpainter(nn.Module):
         known, hole, fill = self._parts(image, mask)
         # Runtimes disagree on how a cast rounds, so it gets whole numbers.
         return (known + (fill.movedim(1, 3) * 255 + 0.5).floor() * hole).to(torch.uint8)
+
+
+def _patch_spectra(picture: Tensor) -> Tensor:
+    """Fourier magnitudes of 8x8 patches.
+
+    A pixel loss prefers a blur to an edge in the wrong place. Magnitudes ignore where in its
+    patch an edge lies, so matching them asks for edges and grain without asking where.
+    """
+    spectra: Tensor = torch.fft.rfft2(picture.unfold(2, 8, 8).unfold(3, 8, 8), norm="ortho")
+    return (torch.view_as_real(spectra).square().sum(-1) + 1e-6).sqrt()
 
 
 def _with_hole(pixels: Pixels, size: Size, random: np.random.Generator) -> tuple[Tensor, ...]:
@@ -70,6 +81,15 @@ class Inpainting:
         self, photo: Image.Image, size: Size, random: np.random.Generator, min_crop: float
     ) -> tuple[Tensor, ...]:
         return _with_hole(random_crop(photo, size, random, min_crop), size, random)
+
+    def loss(self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions) -> Tensor:
+        truth, hole = inputs[0].movedim(3, 1) / 255, (inputs[1].movedim(3, 1) > 0).float()
+        error = (raw - truth) * hole
+        area = 3 * hole.sum((1, 2, 3))
+        # Each picture's RMS error: easy pictures count as much as hard ones, as they do in PSNR.
+        pixels = (error.square().sum((1, 2, 3)) / area + 1e-6).sqrt().mean()
+        texture = (_patch_spectra(truth + error) - _patch_spectra(truth)).abs().sum((1, 2, 3, 4, 5))
+        return pixels + options.texture * (2 * texture / area).mean()
 
     def score(self, inputs: Sequence[Tensor], output: Tensor, labels: Tensor) -> Tensor:
         image, mask = inputs

@@ -1,6 +1,7 @@
 """What the exporter, the trainer and the evaluator need to know about a task."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -10,6 +11,14 @@ from torch import Tensor, nn
 from edgeattn.images import Size
 from edgeattn.manifest import About, Role
 from edgeattn.models.card import Model
+
+@dataclass(frozen=True)
+class LossOptions:
+    """`texture` weighs inpainting's term against blur."""
+
+    label_smoothing: float = 0.1
+    texture: float = 0.25
+
 
 class Task(Protocol):
     metric: str
@@ -34,6 +43,9 @@ class Task(Protocol):
         self, photo: Image.Image, size: Size, random: np.random.Generator, min_crop: float
     ) -> tuple[Tensor, ...]:
         """The same for training."""
+
+    def loss(self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions) -> Tensor:
+        """From the result of the graph's `raw` method."""
 
     def score(self, inputs: Sequence[Tensor], output: Tensor, labels: Tensor) -> Tensor:
         """(N,): the metric for each item of a batch."""

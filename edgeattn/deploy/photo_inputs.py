@@ -1,4 +1,4 @@
-"""Export jobs for models that have a task, and so take photos."""
+"""What to export, and on which inputs, for models that come from the command line."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from edgeattn.data.folders import find_photos, find_split
 from edgeattn.deploy.pipeline import Shaped
+from edgeattn.errors import InputError
+from edgeattn.manifest import About
+from edgeattn.models.sources import Bare
 from edgeattn.images import Size, read_photo
 from edgeattn.models.card import Card, Model
 from edgeattn.samples import sample_photos
@@ -34,7 +37,7 @@ class PhotoInputs:
             yield tuple(x[None] for x in example)
 
 
-def shaped_inputs(card: Card, size: Size, data: Path | None) -> Shaped:
+def _shaped(card: Card, size: Size, data: Path | None) -> Shaped:
     TASKS[card.about.task].check_size(size)
     photos = sample_photos()
     if data is not None:
@@ -45,12 +48,40 @@ def shaped_inputs(card: Card, size: Size, data: Path | None) -> Shaped:
 
 
 @torch.no_grad()
-def settle_statistics(model: Model, size: Size) -> None:
+def _settle_statistics(model: Model, size: Size) -> None:
     """Give an untrained network BatchNorm statistics, so that its outputs follow its input."""
     graph = TASKS[model.card.about.task].graph(model).eval()
     batch = [torch.cat(xs) for xs in zip(*PhotoInputs(model.card, size, sample_photos()), strict=True)]
     for module in graph.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
+        if isinstance(module, nn.BatchNorm2d):
             module.train().momentum = 1.0
     graph(*batch)
     graph.eval()
+
+
+def _bare_inputs(model: Bare, sizes: Sequence[Size], data: Path | None) -> Shaped:
+    if data is not None:
+        raise InputError(
+            "--data needs a model with known preprocessing; for your own module, pass "
+            "`calibration` or `verify_inputs` to edgeattn.export"
+        )
+    if model.example_inputs is not None:
+        if sizes:
+            raise InputError("--size does not apply: the factory returns its own example inputs")
+        return Shaped(model.example_inputs)
+    if len(sizes) > 1:
+        raise InputError("a module without a task is exported at one --size")
+    return Shaped((torch.randn(1, 3, *(sizes[0] if sizes else (224, 224))),))
+
+
+def subject_of(
+    model: Model | Bare, sizes: Sequence[Size], data: Path | None
+) -> tuple[nn.Module, About, list[Shaped]]:
+    """The first three fields of a `Job`."""
+    if isinstance(model, Bare):
+        return model.network, About(type(model.network).__name__), [_bare_inputs(model, sizes, data)]
+    card = model.card
+    shaped = [_shaped(card, size, data) for size in sizes or [card.size]]
+    if card.about.untrained:
+        _settle_statistics(model, sizes[0] if sizes else card.size)
+    return TASKS[card.about.task].graph(model), card.about, shaped

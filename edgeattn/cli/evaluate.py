@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from edgeattn.cli.options import Data, Json, OneTarget, Pretrained, SizeOption, Weights, parse_size
+from edgeattn.cli.printing import print_json
+from edgeattn.errors import InputError
+
+
+def evaluate(
+    model: Annotated[str, Argument(metavar="MODEL|BUNDLE", help="As for `export`, or a bundle.")],
+    data: Data,
+    target: OneTarget = None,
+    weights: Weights = None,
+    pretrained: Pretrained = False,
+    size: SizeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model or an exported file on a folder's validation split."""
+    from edgeattn.bundle import load_bundle
+    from edgeattn.manifest import MANIFEST
+    from edgeattn.models.sources import open_task_model
+    from edgeattn.training.evaluation import evaluate_file, evaluate_model
+
+    wanted = parse_size(size) if size else None
+    if Path(model, MANIFEST).exists():
+        bundle = load_bundle(model)
+        sessions = [s for s in bundle.sessions(target) if not wanted or s.signature.size == wanted]
+        if not sessions or bundle.manifest.model.task is None:
+            raise InputError(f"{model}: holds no model for photos" + (f" of size {size}" if size else ""))
+        metrics = evaluate_file(sessions[0], bundle.manifest.model, data)
+    elif target is not None:
+        raise InputError(f"--target is for bundles, and {model} is not one")
+    else:
+        metrics = evaluate_model(open_task_model(model, weights, pretrained), data, wanted)
+    if metrics is None:
+        return
+    if as_json:
+        print_json(metrics)
+    else:
+        (name, value), (_, count) = metrics.items()
+        print(f"{name} {value:.4f} on {count} photos")

@@ -1,0 +1,59 @@
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from typing import Annotated
+
+from typer import Option
+
+from edgeattn.cli.options import (
+    Json, ModelArgument, ModelOptions, Pretrained, Targets, Weights, parse_options, parse_size,
+)  # fmt: skip
+from edgeattn.cli.printing import print_files, print_json
+
+
+def export(
+    model: ModelArgument,
+    out: Annotated[Path, Option(help="The bundle's folder. An earlier bundle there is replaced.")],
+    weights: Weights = None,
+    pretrained: Pretrained = False,
+    size: Annotated[
+        list[str] | None, Option(help="224, or height x width as in 384x512. Repeatable.")
+    ] = None,
+    targets: Targets = None,
+    precision: Annotated[str, Option(help="fp32, fp16 or int8.")] = "fp32",
+    data: Annotated[Path | None, Option(help="Photos to verify on, and to calibrate int8 with.")] = None,
+    min_snr_db: Annotated[
+        float | None, Option(help="The parity floor. 0 turns the accuracy checks off.")
+    ] = None,
+    options: ModelOptions = None,
+    as_json: Json = False,
+) -> None:
+    """Convert a model for every target, and verify each file."""
+    from edgeattn.deploy.publish import require_replaceable
+    from edgeattn.manifest import read_manifest
+    from edgeattn.progress import stages
+    from edgeattn.targets import choose_targets, parse_precision
+
+    sizes = list(dict.fromkeys(map(parse_size, size or ())))
+    settings = choose_targets(targets or None), parse_precision(precision), min_snr_db
+    folder = out.resolve()
+    require_replaceable(out)
+    # A user's own model file may print.
+    with stages() as progress, redirect_stdout(sys.stderr):
+        progress(f"loading {model}")
+        import torch
+
+        from edgeattn.deploy.pipeline import Job, export_bundle
+        from edgeattn.deploy.photo_inputs import subject_of
+        from edgeattn.models.sources import open_model
+
+        torch.manual_seed(0)
+        opened = open_model(model, weights, pretrained, **parse_options(options))
+        export_bundle(Job(*subject_of(opened, sizes, data), *settings), folder, progress)
+    manifest = read_manifest(folder)
+    if as_json:
+        print_json(manifest)
+    else:
+        print_files(manifest)
+        print(f"Wrote {out}")

@@ -1,0 +1,53 @@
+"""Arguments that several commands share."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from edgeattn.errors import InputError
+
+MAX_SIDE = 4096
+
+ModelArgument = Annotated[
+    str, Argument(metavar="MODEL", help="A catalog name, a run's folder or checkpoint, or file.py:factory.")
+]
+BundleArgument = Annotated[Path, Argument(metavar="BUNDLE", help="A folder written by `export`.")]
+Weights = Annotated[Path | None, Option(help="One of our checkpoints, or one of the authors'.")]
+Pretrained = Annotated[bool, Option("--pretrained", help="Start from timm's ImageNet backbone.")]
+Data = Annotated[Path, Option(help="A folder of photos; for a classifier, one subfolder per class.")]
+SizeOption = Annotated[str | None, Option("--size", help="224, or height x width as in 384x512.")]
+OneTarget = Annotated[str | None, Option("--target", help="executorch, coreml, litert or onnx.")]
+Targets = Annotated[
+    list[str] | None, Option("--target", help="executorch, coreml, litert or onnx. Repeatable; default all.")
+]
+ModelOptions = Annotated[
+    list[str] | None,
+    Option("--option", metavar="NAME=VALUE", help="A model option, such as width=0.5. Repeatable."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else, on stdout.")]
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,9})(?:\s*[x\u00d7]\s*(\d{1,9}))?\s*", text, re.IGNORECASE)
+    if not match:
+        raise InputError(f"--size {text!r}: write one number, or height x width as in 384x512")
+    height, width = int(match[1]), int(match[2] or match[1])
+    if not 0 < min(height, width) <= max(height, width) <= MAX_SIDE:
+        raise InputError(f"--size {text}: each side must be from 1 to {MAX_SIDE}")
+    return height, width
+
+
+def parse_options(pairs: list[str] | None) -> dict[str, Any]:
+    options = {}
+    for pair in pairs or ():
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals or name in ("name", "source", "weights", "pretrained"):
+            raise InputError(f"--option {pair!r}: write a model option as NAME=VALUE")
+        try:
+            options[name] = json.loads(text.lower())
+        except ValueError:
+            options[name] = text
+    return options

@@ -1,0 +1,60 @@
+import shlex
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edgeattn.cli.options import (
+    Data, Json, ModelArgument, ModelOptions, Pretrained, SizeOption, Weights, parse_options,
+    parse_size,
+)  # fmt: skip
+from edgeattn.cli.printing import print_json
+
+
+def train(
+    model: ModelArgument,
+    data: Data,
+    out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
+    pretrained: Pretrained = False,
+    weights: Weights = None,
+    recipe: Annotated[str | None, Option(help="A TOML file, or a built-in recipe's name.")] = None,
+    epochs: int | None = None,
+    size: SizeOption = None,
+    batch_size: Annotated[int | None, Option(help="Over all processes together.")] = None,
+    learning_rate: Annotated[float | None, Option("--lr", "--learning-rate")] = None,
+    seed: int | None = None,
+    mixed_precision: Annotated[str | None, Option(help="auto, no, fp16 or bf16.")] = None,
+    frequencies: Annotated[
+        str | None, Option(help="For DCT attention: a name such as low8, or what `frequencies` wrote.")
+    ] = None,
+    options: ModelOptions = None,
+    workers: Annotated[int | None, Option(min=0, help="Processes that load photos.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train a classifier or an inpainter on a folder of photos."""
+    flags = {
+        "epochs": epochs, "size": size and parse_size(size), "batch_size": batch_size,
+        "learning_rate": learning_rate, "seed": seed, "mixed_precision": mixed_precision,
+    }  # fmt: skip
+    model_options = parse_options(options)
+
+    from edgeattn.layers.frequencies import read_frequencies
+    from edgeattn.tasks import TASKS
+    from edgeattn.training import loop
+    from edgeattn.training.planning import plan_run
+
+    if frequencies is not None:
+        model_options["frequencies"] = read_frequencies(frequencies)
+    with redirect_stdout(sys.stderr):
+        run = plan_run(model, data, out, weights, pretrained, recipe, flags | {"options": model_options}, workers)
+        metrics = loop.train(run)
+    if metrics is None:
+        return
+    if as_json:
+        print_json(metrics | {"out": str(out)})
+        return
+    metric = TASKS[run.model.card.about.task].metric
+    print(f"{metric} {metrics[metric]:.4f} on {metrics['images']} validation photos")
+    print(f"Next: edgeattn export {shlex.quote(str(out))} --out BUNDLE")

@@ -1,0 +1,98 @@
+"""Batches that depend only on the seed and the step, so that a resumed run sees the same data."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from edgeattn.data.folders import Sample
+from edgeattn.errors import InputError
+from edgeattn.images import Size, read_photo
+from edgeattn.manifest import About
+from edgeattn.models.pretrained import imagenet_labels, imagenet_synsets
+from edgeattn.tasks import TASKS
+from edgeattn.training.recipe import Recipe
+
+_CACHE_BYTES = 2 * 2**30
+
+
+class Batch(NamedTuple):
+    inputs: list[Tensor]
+    labels: Tensor
+
+    def to(self, device: torch.device) -> "Batch":
+        moved = [x.to(device, non_blocking=True) for x in (*self.inputs, self.labels)]
+        return Batch(moved[:-1], moved[-1])
+
+
+def _label_numbers(samples: Sequence[Sample], about: About) -> list[int]:
+    numbers = {label: number for number, label in enumerate(about.labels or [""])}
+    if len(numbers) == 1000 and about.labels == imagenet_labels():
+        numbers |= {synset: number for number, synset in enumerate(imagenet_synsets())}
+    for sample in samples:
+        if sample.label not in numbers:
+            known = ", ".join(about.labels[:8]) + (", ..." if len(about.labels) > 8 else "")
+            raise InputError(f"{sample.path.parent}: {sample.label!r} is not one of the model's classes ({known})")
+    return [numbers[sample.label] for sample in samples]
+
+
+class Photos(Dataset[Batch | InputError]):
+    """Indexed by an epoch and a list of samples. With a recipe, they come augmented."""
+
+    def __init__(
+        self, samples: Sequence[Sample], about: About, size: Size, recipe: Recipe | None = None,
+        cached: bool = False,
+    ) -> None:  # fmt: skip
+        self.samples, self.about, self.size, self.recipe = samples, about, size, recipe
+        self.labels = _label_numbers(samples, about)
+        self._cache: dict[int, Image.Image] = {}
+        self._room = _CACHE_BYTES if cached else 0
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def _photo(self, index: int) -> Image.Image:
+        """Decoding a phone's photo takes longer than training on it, so a small copy is kept."""
+        if index in self._cache:
+            return self._cache[index]
+        side = 2 * max(self.size)
+        photo = read_photo(self.samples[index].path, side).rgb
+        photo = photo.reduce(max(1, min(photo.size) // side))
+        if self._room > 0:
+            self._room -= 4 * photo.width * photo.height
+            self._cache[index] = photo
+        return photo
+
+    def _item(self, epoch: int, index: int) -> tuple[Tensor, ...]:
+        task, photo = TASKS[self.about.task], self._photo(index)
+        if self.recipe is None:
+            # Seeded by name: a photo keeps its mask when others come or go.
+            random = np.random.default_rng(crc32(os.fsencode(self.samples[index].path.stem)))
+            return task.example(photo, self.about, self.size, random)
+        random = np.random.default_rng([self.recipe.seed, epoch, index])
+        return task.augment(photo, self.size, random, self.recipe.min_crop)
+
+    def __getitem__(self, key: tuple[int, Sequence[int]]) -> Batch | InputError:
+        epoch, indices = key
+        try:
+            items = [self._item(epoch, index) for index in indices]
+        except InputError as error:
+            # Raised in a worker, it would come back wrapped in a traceback.
+            return error
+        inputs = [torch.stack(column) for column in zip(*items, strict=True)]
+        return Batch(inputs, torch.tensor([self.labels[index] for index in indices]))
+
+    def batches(self, keys: Iterable[tuple[int, Sequence[int]]], workers: int = 0) -> Iterator[Batch]:
+        if workers:
+            # Workers live for one pass, so what they cache would be thrown away.
+            self._room = 0
+        for batch in DataLoader(self, batch_size=None, sampler=keys, num_workers=workers):
+            if isinstance(batch, InputError):
+                raise batch
+            yield batch
