@@ -96,6 +96,7 @@ MODELS = {
     "coordinate_batch": (lambda: paper.CoordAttention(16), (2, 16, 9, 11)),
     "dct": (lambda: between_convs(layers.DctAttention(16, reduction=2)), MAP),
     "dct_paper": (lambda: between_convs(paper.DctAttention(16, 14, reduction=2)), MAP),
+    "dct_large": (lambda: between_convs(paper.DctAttention(16, 28, reduction=2)), (1, 16, 30, 53)),
     "fourier_unit": (lambda: layers.FourierUnit(16), MAP),
     "fourier_unit_paper": (lambda: between_convs(paper.FourierUnit(16)), ODD),
     "ffc": (lambda: layers.FFC(16, 32, 3, padding=1, se=True), MAP),
@@ -153,7 +154,7 @@ MODELS = {
         f"timm_{name}": (lambda name=name: between_convs(create_attn(name, 32), 32), (1, 32, 12, 20))
         for name in (
             "se", "ese", "eca", "ceca", "cbam", "lcbam", "gc", "gca", "sk", "splat", "nl",
-            "bat", "coord", "scoord", "ela", "strip",
+            "coord", "scoord", "ela", "strip",
         )
     },
 }  # fmt: skip

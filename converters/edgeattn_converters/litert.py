@@ -1,25 +1,49 @@
 """LiteRT, with built-in operators only."""
 
 from pathlib import Path
+from typing import Any
 
 import litert_torch
-from ai_edge_litert.tools import flatbuffer_utils
+import numpy as np
 from torch.fx import Graph
 
 from edgeattn.lowering.assemble import example_inputs, to_module
 from edgeattn.manifest import Signature
 from edgeattn.targets import Precision
-from edgeattn_converters import tflite_file
+from edgeattn_converters.tflite_file import WITH_WEIGHTS, Op, TfliteFile
+from edgeattn_converters.tflite_repairs import repair
+
+
+def _name_tensors(file: TfliteFile, signature: Signature) -> None:
+    """Order and name the inputs and outputs as the manifest does."""
+    for index, tensor in enumerate(file.tensors):
+        tensor.name = b"t%d" % index
+    (definition,) = file.model.signatureDefs
+    for side, specs in (("inputs", signature.inputs), ("outputs", signature.outputs)):
+        # The converter calls them args_0, output_0 and so on, in no promised order.
+        entries = sorted(getattr(definition, side), key=lambda e: int(e.name.split(b"_")[-1]))
+        for entry, spec in zip(entries, specs, strict=True):
+            entry.name = file.tensors[entry.tensorIndex].name = spec.name.encode()
+        setattr(definition, side, entries)
+        setattr(file.graph, side, [entry.tensorIndex for entry in entries])
+
+
+def _half_weights(file: TfliteFile, operator: Any) -> list[Any] | None:
+    """LiteRT's fp16 convention: half weights behind DEQUANTIZE, which delegates fold away."""
+    weights = file.constant(operator.inputs[1]) if file.code(operator) in WITH_WEIGHTS else None
+    if weights is None:
+        return None
+    half = file.add_constant(weights.astype(np.float16))
+    operator.inputs[1] = file.add_tensor(operator.inputs[1])
+    return [file.operator(Op.DEQUANTIZE, [half], operator.inputs[1], version=3), operator]
 
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
     wide = any(spec.dtype == "int64" for spec in (*signature.inputs, *signature.outputs))
-    converted = litert_torch.convert(to_module(graph), example_inputs(graph), enable_x64=wide)
-    converted.export(str(path))
-    model = flatbuffer_utils.read_model_with_mutable_tensors(str(path))
-    tflite_file.require_builtin_operators(model)
-    tflite_file.name_boundary(model, signature)
+    litert_torch.convert(to_module(graph), example_inputs(graph), enable_x64=wide).export(str(path))
+    file = TfliteFile(path)
+    _name_tensors(file, signature)
+    file.rewrite(repair)
     if precision == "fp16":
-        tflite_file.store_weights_as_fp16(model)
-    path.unlink()
-    flatbuffer_utils.write_model(model, str(path))
+        file.rewrite(_half_weights)
+    file.save(path)

@@ -1,76 +1,128 @@
-"""Edits to a converted `.tflite` model, on its flatbuffer objects."""
+"""A converted `.tflite` model, opened for editing."""
 
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
-
-from edgeattn.manifest import Signature
+from numpy.typing import NDArray
 
 Op = schema.BuiltinOperator
-_WITH_WEIGHTS = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.TRANSPOSE_CONV, Op.BATCH_MATMUL)
+Type = schema.TensorType
+TYPES: dict[Any, int] = {
+    np.float32: Type.FLOAT32, np.float16: Type.FLOAT16, np.int32: Type.INT32, np.int8: Type.INT8,
+}  # fmt: skip
+WITH_WEIGHTS = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.TRANSPOSE_CONV, Op.BATCH_MATMUL)
 
 
-def builtin(model: Any, operator: Any) -> int:
-    code = model.operatorCodes[operator.opcodeIndex]
-    return int(max(code.builtinCode, code.deprecatedBuiltinCode))
+class TfliteFile:
+    """Tensors are referred to by their index, as in the file."""
 
+    def __init__(self, path: Path) -> None:
+        self.model = flatbuffer_utils.read_model_from_bytearray(bytearray(path.read_bytes()))
+        self.graph = self.model.subgraphs[0]
+        self.tensors = self.graph.tensors
+        self._constants: dict[tuple[int, bytes], int] = {}
+        for operator in self.graph.operators:
+            operator.inputs, operator.outputs = (list(map(int, x)) for x in (operator.inputs, operator.outputs))
 
-def require_builtin_operators(model: Any) -> None:
-    """Anything else loads in Python, and gives a null interpreter on Android."""
-    for index, code in enumerate(model.operatorCodes):
-        name = flatbuffer_utils.opcode_to_name(model, index)
-        if name == "CUSTOM" or name.startswith("STABLEHLO"):
-            raise ValueError(f"it needs {code.customCode or name}, which is not built into LiteRT")
+    def code(self, operator: Any) -> int:
+        entry = self.model.operatorCodes[operator.opcodeIndex]
+        return int(max(entry.builtinCode, entry.deprecatedBuiltinCode))
 
+    def shape(self, tensor: int) -> list[int]:
+        sizes = self.tensors[tensor].shape
+        return [] if sizes is None else list(map(int, sizes))
 
-def name_boundary(model: Any, signature: Signature) -> None:
-    """Order and name the inputs and outputs as the manifest does."""
-    graph, (definition,) = model.subgraphs[0], model.signatureDefs
-    for side, specs in (("inputs", signature.inputs), ("outputs", signature.outputs)):
-        # The converter calls them args_0, output_0 and so on, in no promised order.
-        entries = sorted(getattr(definition, side), key=lambda e: int(e.name.split(b"_")[-1]))
-        for entry, spec in zip(entries, specs, strict=True):
-            entry.name = graph.tensors[entry.tensorIndex].name = spec.name.encode()
-        setattr(definition, side, entries)
-        setattr(graph, side, [entry.tensorIndex for entry in entries])
+    def constant(self, tensor: int, kind: Any = np.float32) -> NDArray[Any] | None:
+        """The tensor's value, if it is a constant of that type."""
+        if tensor < 0 or self.tensors[tensor].type != TYPES[kind]:
+            return None
+        data = self.model.buffers[self.tensors[tensor].buffer].data
+        if data is None or not len(data):
+            return None
+        return np.frombuffer(data, kind).reshape(self.shape(tensor))
 
+    def add_tensor(self, like: int, sizes: Sequence[int] | None = None) -> int:
+        tensor = schema.TensorT()
+        tensor.name = b"t%d" % len(self.tensors)
+        tensor.shape = self.shape(like) if sizes is None else list(sizes)
+        tensor.type, tensor.quantization = self.tensors[like].type, self.tensors[like].quantization
+        self.tensors.append(tensor)
+        return len(self.tensors) - 1
 
-def new_operator(model: Any, code: int, version: int, source: int, target: int) -> Any:
-    known = [(max(c.builtinCode, c.deprecatedBuiltinCode), c.version) for c in model.operatorCodes]
-    if (code, version) not in known:
-        entry = schema.OperatorCodeT()
-        entry.builtinCode, entry.deprecatedBuiltinCode, entry.version = code, min(code, 127), version
-        model.operatorCodes.append(entry)
-        known.append((code, version))
-    operator = schema.OperatorT()
-    operator.opcodeIndex = known.index((code, version))
-    operator.inputs, operator.outputs = [source], [target]
-    return operator
+    def add_constant(self, value: NDArray[Any]) -> int:
+        """Equal values share one buffer."""
+        data = value.tobytes()
+        if (key := (value.itemsize, data)) not in self._constants:
+            self._constants[key] = len(self.model.buffers)
+            self.model.buffers.append(schema.BufferT())
+            self.model.buffers[-1].data = np.frombuffer(data, np.uint8)
+        index = self.add_tensor(0, value.shape)
+        tensor = self.tensors[index]
+        tensor.type, tensor.buffer, tensor.quantization = TYPES[value.dtype.type], self._constants[key], None
+        return index
 
+    def opcode(self, code: int, version: int) -> int:
+        codes = self.model.operatorCodes
+        known = [(max(c.builtinCode, c.deprecatedBuiltinCode), c.version) for c in codes]
+        if (code, version) in known:
+            return known.index((code, version))
+        codes.append(schema.OperatorCodeT())
+        codes[-1].builtinCode, codes[-1].deprecatedBuiltinCode = code, min(code, 127)
+        codes[-1].version = version
+        return len(codes) - 1
 
-def store_weights_as_fp16(model: Any) -> None:
-    """LiteRT's fp16 convention: half weights behind DEQUANTIZE, which delegates fold away."""
-    graph = model.subgraphs[0]
-    operators = []
-    halves: dict[int, int] = {}
-    for operator in graph.operators:
-        index = operator.inputs[1] if builtin(model, operator) in _WITH_WEIGHTS else None
-        weight = None if index is None else graph.tensors[index]
-        data = None if weight is None else model.buffers[weight.buffer].data
-        if weight is not None and data is not None and weight.type == schema.TensorType.FLOAT32:
-            if weight.buffer not in halves:
-                buffer = schema.BufferT()
-                buffer.data = np.frombuffer(data, np.float32).astype(np.float16).view(np.uint8)
-                halves[weight.buffer] = len(model.buffers)
-                model.buffers.append(buffer)
-            half = schema.TensorT()
-            half.name, half.shape, half.type = weight.name + b"_fp16", weight.shape, schema.TensorType.FLOAT16
-            half.buffer, weight.buffer = halves[weight.buffer], 0
-            graph.tensors.append(half)
-            operators.append(new_operator(model, Op.DEQUANTIZE, 3, len(graph.tensors) - 1, index))
-        operators.append(operator)
-    graph.operators = operators
-    for unused in halves.keys() - {tensor.buffer for tensor in graph.tensors}:
-        model.buffers[unused].data = None
+    def operator(
+        self, code: int, inputs: Sequence[int], output: int, options: Any = None, version: int = 1
+    ) -> Any:
+        operator = schema.OperatorT()
+        operator.opcodeIndex = self.opcode(code, version)
+        operator.inputs, operator.outputs = list(inputs), [output]
+        if options is not None:
+            operator.builtinOptions = options
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+        return operator
+
+    def rewrite(self, rule: Callable[["TfliteFile", Any], list[Any] | None]) -> None:
+        """Replace each operator by those that `rule` gives for it."""
+        self.graph.operators = [new for old in self.graph.operators for new in rule(self, old) or [old]]
+
+    def _prune(self) -> None:
+        """Drop the operators, tensors, data and operator codes that edits have left unused."""
+        used, operators = set(map(int, self.graph.outputs)), []
+        for operator in reversed(self.graph.operators):
+            if used & set(operator.outputs):
+                used.update(operator.inputs, operator.outputs)
+                operators.append(operator)
+        self.graph.operators = operators[::-1]
+        kept = sorted((used | set(map(int, self.graph.inputs))) - {-1})
+        renumbered = {-1: -1} | {old: new for new, old in enumerate(kept)}
+        self.graph.tensors = self.tensors = [self.tensors[index] for index in kept]
+        for item in (self.graph, *operators):
+            item.inputs, item.outputs = ([renumbered[i] for i in x] for x in (item.inputs, item.outputs))
+        for definition in self.model.signatureDefs:
+            for entry in (*definition.inputs, *definition.outputs):
+                entry.tensorIndex = renumbered[entry.tensorIndex]
+
+        live = {tensor.buffer for graph in self.model.subgraphs for tensor in graph.tensors}
+        live |= {entry.buffer for entry in self.model.metadata or ()}
+        for index, buffer in enumerate(self.model.buffers):
+            if index not in live:
+                buffer.data = None
+        everywhere = [operator for graph in self.model.subgraphs for operator in graph.operators]
+        codes = sorted({operator.opcodeIndex for operator in everywhere})
+        self.model.operatorCodes = [self.model.operatorCodes[index] for index in codes]
+        for operator in everywhere:
+            operator.opcodeIndex = codes.index(operator.opcodeIndex)
+
+    def save(self, path: Path) -> None:
+        self._prune()
+        for index, code in enumerate(self.model.operatorCodes):
+            # Anything else loads in Python, and gives a null interpreter on Android.
+            name = flatbuffer_utils.opcode_to_name(self.model, index)
+            if name == "CUSTOM" or name.startswith("STABLEHLO"):
+                raise ValueError(f"it needs {code.customCode or name}, which is not built into LiteRT")
+        flatbuffer_utils.write_model(self.model, str(path))

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.fx import Node
 
 from edgeattn.lowering import ops
+from edgeattn.lowering.depthwise import weigh
 from edgeattn.lowering.graph import Rules, Value, arguments, credited, emit, is_private, rank, shape
 
 
@@ -56,6 +57,9 @@ def _absorb(x: Value, constant: Tensor, op: Any) -> Value | None:
         else:
             weight, bias = scale_weight(x, values, True), None if bias is None else bias * values
         return credited(emit(x.target, source, weight, bias, *rest, like=x), x)
+    if x.target is weigh and op is ops.MUL and constant.numel() == 1:
+        source, vertical, horizontal = arguments(x)
+        return credited(emit(weigh, source, vertical, horizontal * constant.reshape(()), like=x), x)
     if x.target in (ops.RESHAPE, ops.PERMUTE) and constant.numel() == 1:
         inner = _absorb(arguments(x)[0], constant.reshape(()), op)
         return None if inner is None else emit(x.target, inner, *x.args[1:], like=x)

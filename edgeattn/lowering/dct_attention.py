@@ -1,4 +1,4 @@
-"""A weighted sum over each channel's map becomes two short depthwise convs.
+"""A weighted sum over each channel's map becomes one weight per row and one per column.
 
 DCT attention multiplies by a (C, H, W) basis and sums. Each channel's basis is a column wave
 times a row wave, and stays so when adaptive pooling is folded in, so C (H + W) weights suffice.
@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.fx import Node
 
 from edgeattn.lowering import ops
-from edgeattn.lowering.graph import Rules, Value, arguments, aten, dtype, is_private, rank, shape
+from edgeattn.lowering.depthwise import weigh
+from edgeattn.lowering.graph import Rules, Value, arguments, aten, dtype, emit, is_private, rank, shape
 from edgeattn.spectral import pooling_matrix
 
 
@@ -56,17 +57,10 @@ def _factorise(weights: Tensor, tolerance: float) -> tuple[Tensor, Tensor] | Non
     peak = weights.flatten(1).abs().argmax(1)
     row = weights[channels, peak // weights.shape[2]]
     column = weights[channels, :, peak % weights.shape[2]]
-    # The first stage is an average, so that it stays within the input's own range.
-    norm = column.abs().sum(1, keepdim=True).clamp_min(1e-300)
     pivot = weights.flatten(1)[channels, peak][:, None]
-    column, row = column / norm, row * norm / pivot.where(pivot != 0, 1)
+    row = row / pivot.where(pivot != 0, 1)
     error = (column[:, :, None] * row[:, None, :] - weights).abs().amax((1, 2))
     return (column, row) if (error <= tolerance * pivot[:, 0].abs()).all() else None
-
-
-def depthwise(x: Value, kernel: Tensor) -> Value:
-    """`kernel` is (C, kH, kW)."""
-    return ops.Conv(x, kernel[:, None].to(dtype(x)), groups=len(kernel)).emit()
 
 
 def _mean(node: Node, x: Value, dims: list[int], keepdim: bool) -> Value | None:
@@ -81,9 +75,8 @@ def _mean(node: Node, x: Value, dims: list[int], keepdim: bool) -> Value | None:
     # A stored float32 basis has rank one only up to its rounding.
     factors = _factorise(weights, 4 * torch.finfo(dtype(x)).eps + 1e-13)
     if factors is None:
-        return ops.reshape(depthwise(source, weights), shape(node))
-    column, row = factors
-    return ops.reshape(depthwise(depthwise(source, column[:, :, None]), row[:, None]), shape(node))
+        return None
+    return ops.reshape(emit(weigh, source, *factors), shape(node))
 
 
 RULES: Rules = {ops.MEAN: _mean}

@@ -9,6 +9,7 @@ Native = Literal[
     "any_axis_reduction",
     "edge_padding",
     "layer_norm",
+    "long_depthwise_kernels",
     "nearest_upsampling",
     "padded_max_pool",
     "padded_transposed_conv",
@@ -22,18 +23,18 @@ class Forms:
     channels_last: bool
     strip_pooling: Literal["mean", "depthwise", "average_pool", "global_pool"]
     native: frozenset[Native] = frozenset()
+    gates_channels_last: bool = False
 
 
 _DESKTOP_STYLE: frozenset[Native] = frozenset({
-    "any_axis_reduction", "edge_padding", "layer_norm", "nearest_upsampling", "padded_max_pool",
-    "padded_transposed_conv",
+    "any_axis_reduction", "edge_padding", "layer_norm", "long_depthwise_kernels", "nearest_upsampling", "padded_max_pool",
 })  # fmt: skip
 
 FORMS: dict[Target, Forms] = {
-    "executorch": Forms(True, "depthwise", frozenset({"padded_max_pool", "padded_transposed_conv"})),
+    "executorch": Forms(True, "average_pool", frozenset({"padded_max_pool", "padded_transposed_conv"})),
     "coreml": Forms(False, "mean", _DESKTOP_STYLE),
     "litert": Forms(True, "mean", frozenset({"any_axis_reduction"})),
-    "onnx": Forms(False, "average_pool", _DESKTOP_STYLE),
+    "onnx": Forms(False, "average_pool", _DESKTOP_STYLE | {"padded_transposed_conv"}, gates_channels_last=True),
 }
 # For `lower` without a target: nothing that any of the four would refuse.
-PORTABLE = Forms(False, "depthwise")
+PORTABLE = Forms(False, "average_pool")

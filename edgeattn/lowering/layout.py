@@ -29,6 +29,7 @@ _SPATIAL = (
     ops.CONV, ops.AVG_POOL, ops.MAX_POOL, aten.prelu.default, aten.upsample_bilinear2d.vec,
     aten.upsample_nearest2d.vec,
 )  # fmt: skip
+_CHANNELS_FIRST = ops.inverse_order(CHANNELS_LAST)
 
 
 class _Layout:
@@ -92,6 +93,10 @@ class _Layout:
             return None
         views = [self.view(v).reshape((1,) * (rank(node) - rank(v)) + shape(v)) for v in (x, y)]
         leader = self.leader(views)
+        if self.forms.gates_channels_last and leader.is_base and sum(map(_is_strip, views)) == 1:
+            # Broadcasting along a short last axis is several times slower than along channels.
+            turned = View.of(leader.permute(CHANNELS_LAST).realise()).permute(_CHANNELS_FIRST)
+            views, leader = [turned if view is leader else view for view in views], turned
         if self.is_simple(leader):
             operands = [view.realise(leader.order) for view in views]
             return View.of(ops.binary(node.target, *operands), leader.order)
@@ -120,11 +125,20 @@ class _Layout:
     def cat(self, node: Node, parts: Sequence[Value], dim: int) -> View:
         views = [self.view(part) for part in parts]
         leader = self.leader(views)
+        inner = math.prod(factor.size for factor in leader.axes[dim][1:])
+        if inner > 1 and not leader.is_base and all(view.shape[dim] % inner == 0 for view in views):
+            # The axis lies scattered in memory, and growing its outermost run is enough.
+            split = [v.reshape(ops.resized(v.shape, dim, v.shape[dim] // inner, inner)) for v in views]
+            return self.joined(split, dim).reshape(shape(node))
+        return self.joined(views, dim)
+
+    def joined(self, views: Sequence[View], dim: int) -> View:
+        leader = self.leader(views)
         if self.is_simple(leader):
             return View.of(ops.cat([v.realise(leader.order) for v in views], dim), leader.order)
         arrangement = Arrangement(leader, leader.shape, whole=dim)
         joined = ops.cat([self.block(arrangement, view) for view in views], 2)
-        return arrangement.undo(View.of(joined), shape(node))
+        return arrangement.undo(View.of(joined), ops.resized(leader.shape, dim, shape(joined)[2]))
 
     @staticmethod
     def block(arrangement: Arrangement, view: View) -> Value:
@@ -161,9 +175,16 @@ class _Layout:
             return None
         if view.is_base or len(view.sequence(self.map_order)) <= 1:
             return None
+        if len(view.sequence(CHANNELS_LAST)) <= 1 and shape(node)[1] > shape(x)[1]:
+            # The transpose back to a map is cheaper before the conv widens it.
+            return None
         channels_last = view.permute(CHANNELS_LAST)
         mixed = contract(channels_last, conv.weight.flatten(1), conv.bias, _only_path_from_matmul(x))
-        return mixed.permute(ops.inverse_order(CHANNELS_LAST))
+        return mixed.permute(_CHANNELS_FIRST)
+
+
+def _is_strip(view: View) -> bool:
+    return len(view.shape) == 4 and view.shape[1] > 1 and view.shape[2:].count(1) == 1
 
 
 def _only_path_from_matmul(x: Value) -> bool:

@@ -4,7 +4,7 @@ from torch.fx import Graph
 
 from edgeattn.lowering import (
     affine, broadcasting, canonical_arithmetic, canonical_movement, coordinate_attention,
-    dct_attention, fft, fft_pruning, gathering, hard_swish, movement, normalisation, padding,
+    dct_attention, depthwise, fft, fft_pruning, gathering, hard_swish, movement, normalisation, padding,
     pooling, scales, transposed_conv,
 )  # fmt: skip
 from edgeattn.lowering.capture import Flat, capture
@@ -16,6 +16,7 @@ from edgeattn.lowering.layout import choose_layout
 _UNLESS_NATIVE: dict[Native, Rules] = {
     "edge_padding": padding.RULES,
     "layer_norm": normalisation.LAYER_NORM_RULES,
+    "long_depthwise_kernels": depthwise.SHORT_RULES,
     "nearest_upsampling": gathering.NEAREST_RULES,
     "padded_max_pool": pooling.PADDED_MAX_RULES,
     "padded_transposed_conv": transposed_conv.RULES,
@@ -44,7 +45,7 @@ def lower_for(shared: Graph, forms: Forms) -> Graph:
     for feature, rules in _UNLESS_NATIVE.items():
         if feature not in forms.native:
             rewrite(graph, rules)
-    rewrite(graph, broadcasting.EXPAND_RULES)
+    rewrite(graph, {**depthwise.RULES, **broadcasting.EXPAND_RULES})
     graph = choose_layout(graph, forms)
     merge_duplicates(graph)
     return graph

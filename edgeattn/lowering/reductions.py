@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from edgeattn.lowering import ops
-from edgeattn.lowering.dct_attention import depthwise
+from edgeattn.lowering.depthwise import strip_mean
 from edgeattn.lowering.forms import Forms
 from edgeattn.lowering.graph import Value, aten, emit, shape
 from edgeattn.lowering.pooling import average_pool
@@ -28,8 +28,7 @@ def reduce_map(op: Any, x: Value, dims: list[int], forms: Forms) -> Value | None
     if tuple(window) == shape(x)[2:]:
         return emit(ops.MEAN, x, [2, 3], True)
     if forms.strip_pooling == "depthwise":
-        share = 1 / (window[0] * window[1])
-        return depthwise(x, torch.full((shape(x)[1], *window), share, dtype=torch.float64))
+        return strip_mean(x, dims[0])
     if forms.strip_pooling == "average_pool":
         return average_pool(x, window)
     return ops.mean(x, dims) if forms.strip_pooling == "mean" else None

@@ -10,7 +10,8 @@ from torch import nn
 
 from edgeattn.errors import InputError
 from edgeattn.manifest import TaskName
-from edgeattn.models.lama import Lama, LamaMobile
+from edgeattn.models.lama import Lama
+from edgeattn.models.lama_mobile import LamaMobile
 from edgeattn.models.mobile import MobileNetV2, MobileNeXt
 from edgeattn.models.resnet import FcaNet, FfcResNet, Shape
 

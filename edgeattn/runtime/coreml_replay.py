@@ -66,7 +66,7 @@ class Replay:
     def _stored(value: Any, var: Any) -> Any:
         array = np.asarray(value).astype(types.nptype_from_builtin(var.dtype), copy=False)
         wide = array.astype(np.float32) if array.dtype == np.float16 else array
-        return wide.reshape(var.shape)[()]
+        return bool(wide) if wide.dtype == bool and not var.shape else wide.reshape(var.shape)[()]
 
     @staticmethod
     def _evaluate(op: Any, values: dict[Any, Any]) -> tuple[Any, ...]:

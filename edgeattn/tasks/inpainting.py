@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
@@ -52,9 +53,8 @@ def _patch_spectra(picture: Tensor) -> Tensor:
     return (torch.view_as_real(spectra).square().sum(-1) + 1e-6).sqrt()
 
 
-def _with_hole(pixels: Pixels, size: Size, random: np.random.Generator) -> tuple[Tensor, ...]:
-    mask = random_hole(size, random)[:, :, None].astype(np.uint8) * 255
-    return torch.from_numpy(pixels), torch.from_numpy(mask)
+def _as_inputs(pixels: Pixels, hole: NDArray[np.bool_]) -> tuple[Tensor, ...]:
+    return torch.from_numpy(pixels), torch.from_numpy(hole[:, :, None].astype(np.uint8) * 255)
 
 
 class Inpainting:
@@ -75,12 +75,14 @@ class Inpainting:
     def example(
         self, photo: Image.Image, about: About, size: Size, random: np.random.Generator
     ) -> tuple[Tensor, ...]:
-        return _with_hole(centre_crop(photo, size), size, random)
+        return _as_inputs(centre_crop(photo, size), random_hole(size, random))
 
     def augment(
         self, photo: Image.Image, size: Size, random: np.random.Generator, min_crop: float
     ) -> tuple[Tensor, ...]:
-        return _with_hole(random_crop(photo, size, random, min_crop), size, random)
+        # Only holes teach, so training gets twice as many.
+        hole = random_hole(size, random) | random_hole(size, random)
+        return _as_inputs(random_crop(photo, size, random, min_crop), hole)
 
     def loss(self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions) -> Tensor:
         truth, hole = inputs[0].movedim(3, 1) / 255, (inputs[1].movedim(3, 1) > 0).float()

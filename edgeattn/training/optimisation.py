@@ -5,6 +5,7 @@ import math
 import torch
 from torch import nn
 
+from edgeattn.training.muon import Muon
 from edgeattn.training.recipe import Recipe
 
 
@@ -23,6 +24,8 @@ def make_optimizer(network: nn.Module, new: set[str], recipe: Recipe) -> torch.o
     ]
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(settings, momentum=0.9, foreach=True)
+    if recipe.optimizer == "muon":
+        return Muon(settings, betas=(0.9, 0.95), foreach=True)
     return torch.optim.AdamW(settings, fused=True)
 
 

@@ -20,7 +20,7 @@ class Recipe:
     size: tuple[int, int]
     batch_size: int
     learning_rate: float
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
     weight_decay: float = 0.05
     new_layer_rate: float = 1.0
     schedule: Literal["cosine", "steps"] = "cosine"

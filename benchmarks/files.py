@@ -1,0 +1,64 @@
+"""Builds the suite's model files once, and keeps them: converting takes far longer than timing."""
+
+import hashlib
+import json
+import shutil
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import edgeattn
+import edgeattn_converters
+from benchmarks.stock import export_stock
+from benchmarks.subjects import SUBJECTS
+from edgeattn.errors import first_line
+from edgeattn.quiet import quiet
+from edgeattn.targets import TARGETS
+
+CACHE = Path(__file__).parent.parent / "build" / "benchmarks"
+CALIBRATION_INPUTS = 2
+
+
+@cache
+def _our_source():
+    roots = [Path(edgeattn.__file__).parent / name for name in ("lowering", "quantization")]
+    roots.append(Path(edgeattn_converters.__file__).parent)
+    text = b"".join(path.read_bytes() for root in roots for path in sorted(root.glob("*.py")))
+    return hashlib.sha256(text).hexdigest()[:12]
+
+
+def stock_file(name, form, target, precision):
+    """The file, or the reason why the vendor's recipe fails."""
+    subject, info = SUBJECTS[name], TARGETS[target]
+    folder = CACHE / f"{info.packages[0]}-{version(info.packages[0])}"
+    path = folder / f"{name} {form} {precision}{info.suffix}"
+    outcome = path.with_suffix(".json")
+    if not outcome.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        inputs = subject.inputs(CALIBRATION_INPUTS)
+        failure = None
+        with quiet(path.with_suffix(".log")):
+            try:
+                calibration = inputs if precision == "int8" else None
+                export_stock(subject.in_form(form), inputs[0], target, path, calibration)
+            except Exception as error:
+                failure = first_line(error)
+        outcome.write_text(json.dumps(failure))
+    return json.loads(outcome.read_text()) or path
+
+
+def our_files(name, targets, precision):
+    """From the paper form, as a user's own model would arrive."""
+    subject = SUBJECTS[name]
+    folder = CACHE / f"edgeattn-{_our_source()}" / f"{name} {precision}"
+    paths = {target: folder / f"model{TARGETS[target].suffix}" for target in targets}
+    if not all(path.exists() for path in paths.values()):
+        for stale in set(CACHE.glob("edgeattn-*")) - {folder.parent}:
+            shutil.rmtree(stale)
+        inputs = subject.inputs(CALIBRATION_INPUTS)
+        # Random weights say nothing about int8 accuracy, and promoting layers would skew times.
+        edgeattn.export(
+            subject.in_form("paper"), inputs[0], folder, targets=targets, precision=precision,
+            calibration=inputs, verify_inputs=inputs, min_snr_db=0 if precision == "int8" else None,
+        )  # fmt: skip
+    return paths

@@ -1,0 +1,63 @@
+"""Opening any model file, ours or a vendor's, and timing several side by side."""
+
+import platform
+from importlib import import_module
+from importlib.metadata import version
+from time import perf_counter
+
+import numpy as np
+
+from edgeattn.bench.host import chip_name
+from edgeattn.quiet import quiet
+from edgeattn.targets import TARGETS
+
+RUNTIMES = ("litert", "executorch", "onnx")
+
+
+def machine():
+    packages = ["torch", *(name for target in RUNTIMES for name in TARGETS[target].packages)]
+    versions = {name: version(name) for name in packages}
+    return {"chip": chip_name(), "system": f"{platform.system()} {platform.machine()}", **versions}
+
+
+class Loaded:
+    """A file with one input and one output. LiteRT's stock int8 files take and give int8."""
+
+    def __init__(self, path, threads=1):
+        target = next(name for name in RUNTIMES if TARGETS[name].suffix == path.suffix)
+        with quiet():
+            self.runner = import_module(f"edgeattn.runtime.{target}").Runner(path, None, threads)
+        self.input_grid = self.output_grid = (0, 0)
+        if target == "litert":
+            self.input_grid = self.runner._model.get_input_details()[0]["quantization"]
+            self.output_grid = self.runner._model.get_output_details()[0]["quantization"]
+
+    def feed(self, x):
+        scale, zero = self.input_grid
+        return [np.clip(np.round(x / scale) + zero, -128, 127).astype(np.int8) if scale else x]
+
+    def __call__(self, x):
+        (y,), (scale, zero) = self.runner.run(self.feed(x)), self.output_grid
+        return (y.astype(np.float32) - zero) * scale if scale else y
+
+
+def interleaved_ms(models, x, seconds=3.0, min_rounds=5):
+    """Median times. Models take turns in short bursts, so a drifting clock slows them alike."""
+    feeds = {name: model.feed(x) for name, model in models.items()}
+    times = {name: [] for name in models}
+
+    def once(name):
+        start = perf_counter()
+        models[name].runner.run(feeds[name])
+        return perf_counter() - start
+
+    with quiet():
+        bursts = {name: max(1, int(0.03 / once(name))) for name in models}
+        start, rounds = perf_counter(), 0
+        while rounds < min_rounds or perf_counter() - start < seconds:
+            for name, burst in bursts.items():
+                if burst > 1:
+                    once(name)
+                times[name] += [once(name) for _ in range(burst)]
+            rounds += 1
+    return {name: 1000 * float(np.median(samples)) for name, samples in times.items()}
