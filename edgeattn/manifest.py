@@ -119,6 +119,30 @@ class ModelFile:
     placement: Placement | None
     checks: tuple[Check, ...]
     golden_checks: tuple[Check, ...]
+    # The share of multiply-adds in int8, read from the saved file.
+    int8_share: float | None = None
+    # Time on the exporting machine, as a multiple of the same file's with no layer promoted.
+    promotion_cost: float | None = None
+
+
+@dataclass(frozen=True)
+class LayerError:
+    """One int8 tensor: its accuracy so far, and its own share of the output's error."""
+
+    layer: str
+    operation: str
+    snr_db: float
+    error_share: float
+    promoted: bool
+
+
+@dataclass(frozen=True)
+class Headroom:
+    """How many times the largest intermediate value fits into fp16's range, and where it is."""
+
+    factor: float
+    layer: str
+    operation: str
 
 
 @dataclass(frozen=True)
@@ -128,6 +152,8 @@ class Variant:
     signature: Signature
     golden: tuple[GoldenCase, ...]
     files: tuple[ModelFile, ...]
+    fp16_headroom: Headroom | None = None
+    layer_errors: tuple[LayerError, ...] = ()
 
     def __post_init__(self) -> None:
         if not (self.signature.inputs and self.signature.outputs and self.golden and self.files):

@@ -15,7 +15,7 @@ Arrays = Sequence[NDArray[Any]]
 MAX_DB = 300.0
 
 
-def _decibels(signal: float, noise: float) -> float:
+def decibels(signal: float, noise: float) -> float:
     if not np.isfinite([signal, noise]).all():
         return -MAX_DB
     if not noise or not signal:
@@ -26,7 +26,7 @@ def _decibels(signal: float, noise: float) -> float:
 def snr_db(expected: NDArray[Any], actual: NDArray[Any]) -> float:
     wanted = np.asarray(expected, np.float64)
     with np.errstate(all="ignore"):
-        return _decibels(np.square(wanted).sum(), np.square(wanted - actual).sum())
+        return decibels(np.square(wanted).sum(), np.square(wanted - actual).sum())
 
 
 def _figures(
@@ -41,7 +41,7 @@ def _figures(
     with np.errstate(all="ignore"):
         if spec.dtype.startswith("float") or spec.dtype == "uint8":
             noise = np.square(wanted - actual).sum(where=judged)
-            figures["snr_db"] = _decibels(np.square(wanted).sum(where=judged), noise)
+            figures["snr_db"] = decibels(np.square(wanted).sum(where=judged), noise)
             if spec.dtype == "uint8":
                 figures["rms_levels"] = float(np.sqrt(noise / max(1, judged.sum())))
             # The best that a file can do without looking at its input is the mean over cases.
@@ -51,7 +51,7 @@ def _figures(
             figures["agreement"] = 1 - noise / max(1, expected.size)
             spread = float((expected != np.roll(expected, 1, axis=0)).sum()) / 2
     if (expected != expected[0]).any():
-        figures["variation_db"] = _decibels(spread, noise)
+        figures["variation_db"] = decibels(spread, noise)
     return figures
 
 

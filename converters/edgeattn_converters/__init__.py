@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from torch.fx import Graph
 
@@ -11,12 +11,14 @@ from edgeattn.targets import Precision, Target
 
 
 class Converter(Protocol):
-    """What each target's module defines, under the name `convert`."""
+    """What each target's module defines."""
 
-    def __call__(self, graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
+    def convert(self, graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
         """Write a graph, lowered for this target, to `path`. The graph may be changed."""
+
+    def int8_share(self, path: Path) -> float:
+        """The share of a saved file's multiply-adds that are int8."""
 
 
 def load_converter(target: Target) -> Converter:
-    convert: Converter = import_module(f"edgeattn_converters.{target}").convert
-    return convert
+    return cast(Converter, import_module(f"edgeattn_converters.{target}"))

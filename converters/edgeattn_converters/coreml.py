@@ -1,5 +1,7 @@
 """Core ML, as an ML program."""
 
+import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from edgeattn.lowering.graph import (
     arguments, dtype, inherit_origin, is_op, outputs, rewrite_fully, shape, without_data,
 )  # fmt: skip
 from edgeattn.manifest import Signature, TensorSpec
+from edgeattn.quantization.qdq import with_qdq
+from edgeattn.runtime.coreml_replay import load_program
 from edgeattn.targets import Precision
 
 _PICTURES = {"image": ct.colorlayout.RGB, "mask": ct.colorlayout.GRAYSCALE}
@@ -56,13 +60,29 @@ def _feature(spec: TensorSpec, **options: Any) -> Any:
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
     _float_boundary(graph, signature)
+    if precision == "int8":
+        graph = with_qdq(graph)
     inputs = zip(signature.inputs, graph.find_nodes(op="placeholder"), strict=True)
     model = ct.convert(
         to_program(graph).run_decompositions({}),
         inputs=[_feature(spec, shape=shape(node) or (1,)) for spec, node in inputs],
         outputs=[_feature(spec) for spec in signature.outputs],
-        minimum_deployment_target=ct.target.iOS16,
+        # Quantized activations came with iOS 17.
+        minimum_deployment_target=ct.target.iOS17 if precision == "int8" else ct.target.iOS16,
         compute_precision=ct.precision.FLOAT32 if precision == "fp32" else ct.precision.FLOAT16,
         skip_model_load=True,
     )
     model.save(str(path))
+
+
+def int8_share(path: Path) -> float:
+    """An operation counts if its weights are stored as int8 and its input is dequantized."""
+    counts: Counter[bool] = Counter()
+    for op in load_program(path)[0].operations:
+        if op.op_type in ("conv", "conv_transpose", "linear", "matmul"):
+            weight = op.y if op.op_type == "matmul" else op.weight
+            each = op.x.shape[-1] if op.op_type == "matmul" else math.prod(weight.shape[1:])
+            results = op.x if op.op_type == "conv_transpose" else op.outputs[0]
+            sources = (x.op.op_type if x.op else "" for x in (op.x, weight))
+            counts[all("dequantize" in source for source in sources)] += math.prod(results.shape) * each
+    return counts[True] / max(1, counts.total())

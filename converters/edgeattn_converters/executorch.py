@@ -8,14 +8,16 @@ from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from torch.fx import Graph
 
 from edgeattn.lowering.assemble import to_program
-from edgeattn.lowering.half import in_half_precision
 from edgeattn.manifest import Signature
 from edgeattn.targets import Precision
-from edgeattn_converters.xnnpack_graph import fewer_transposes
+from edgeattn_converters.precision import in_precision
+from edgeattn_converters.xnnpack_graph import fewer_transposes, int8_share
+
+__all__ = ["convert", "int8_share"]
 
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
-    program = to_program(in_half_precision(graph) if precision == "fp16" else graph)
+    program = to_program(in_precision(graph, precision))
     with fewer_transposes(), torch.no_grad():
         edge = to_edge_transform_and_lower(
             program,

@@ -9,9 +9,13 @@ from torch.fx import Graph
 
 from edgeattn.lowering.assemble import example_inputs, to_module
 from edgeattn.manifest import Signature
+from edgeattn.quantization.qdq import with_qdq
 from edgeattn.targets import Precision
 from edgeattn_converters.tflite_file import WITH_WEIGHTS, Op, TfliteFile
+from edgeattn_converters.tflite_int8 import fuse_int8, int8_share
 from edgeattn_converters.tflite_repairs import repair
+
+__all__ = ["convert", "int8_share"]
 
 
 def _name_tensors(file: TfliteFile, signature: Signature) -> None:
@@ -39,6 +43,8 @@ def _half_weights(file: TfliteFile, operator: Any) -> list[Any] | None:
 
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
+    if precision == "int8":
+        graph = with_qdq(graph, int8_weights=False)
     wide = any(spec.dtype == "int64" for spec in (*signature.inputs, *signature.outputs))
     litert_torch.convert(to_module(graph), example_inputs(graph), enable_x64=wide).export(str(path))
     file = TfliteFile(path)
@@ -46,4 +52,6 @@ def convert(graph: Graph, signature: Signature, precision: Precision, path: Path
     file.rewrite(repair)
     if precision == "fp16":
         file.rewrite(_half_weights)
+    if precision == "int8":
+        fuse_int8(file)
     file.save(path)

@@ -1,19 +1,30 @@
 """ONNX, for ONNX Runtime and its accelerator providers."""
 
+import math
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
+from onnxscript import opset20
 from torch.fx import Graph
 
 from edgeattn.lowering.assemble import to_program
-from edgeattn.lowering.half import in_half_precision
 from edgeattn.manifest import Signature
+from edgeattn.quantization.qdq import DEQUANTIZE_CHANNELS
 from edgeattn.targets import Precision
+from edgeattn_converters.precision import in_precision
 
 OPSET = 20
+
+
+def _dequantize_channels(
+    levels: Any, scales: Any, zeros: Any, axis: int, low: int, high: int, dtype: int
+) -> Any:
+    return opset20.DequantizeLinear(levels, scales, opset20.Cast(zeros, to=TensorProto.INT8), axis=axis)
 
 
 def _dequantize_pixels(graph: onnx.GraphProto) -> None:
@@ -34,11 +45,12 @@ def _dequantize_pixels(graph: onnx.GraphProto) -> None:
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
     converted = torch.onnx.export(
-        to_program(in_half_precision(graph) if precision == "fp16" else graph),
+        to_program(in_precision(graph, precision)),
         input_names=[spec.name for spec in signature.inputs],
         output_names=[spec.name for spec in signature.outputs],
         opset_version=OPSET,
         verbose=False,
+        custom_translation_table={DEQUANTIZE_CHANNELS: _dequantize_channels},
     )
     assert converted is not None
     model = converted.model_proto
@@ -48,3 +60,21 @@ def convert(graph: Graph, signature: Signature, precision: Precision, path: Path
     for item in (model.graph, *model.graph.initializer, *(item for part in parts for item in part)):
         item.ClearField("metadata_props")
     onnx.save(model, path)
+
+
+def int8_share(path: Path) -> float:
+    """An operator counts if it reads only DequantizeLinear and feeds QuantizeLinear."""
+    graph = onnx.shape_inference.infer_shapes(onnx.load(path)).graph
+    described = (*graph.input, *graph.value_info, *graph.output)
+    shapes = {x.name: [dim.dim_value for dim in x.type.tensor_type.shape.dim] for x in described}
+    shapes |= {x.name: list(x.dims) for x in graph.initializer}
+    read = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    written = {node.input[0] for node in graph.node if node.op_type == "QuantizeLinear"}
+    counts: Counter[bool] = Counter()
+    for node in graph.node:
+        if node.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
+            x, weight, y = (shapes[name] for name in (*node.input[:2], node.output[0]))
+            each = math.prod(weight[1:]) if "Conv" in node.op_type else x[-1]
+            work = math.prod(x if node.op_type == "ConvTranspose" else y) * each
+            counts[set(node.input[:2]) <= read and node.output[0] in written] += work
+    return counts[True] / max(1, counts.total())

@@ -87,8 +87,12 @@ class TfliteFile:
         return operator
 
     def rewrite(self, rule: Callable[["TfliteFile", Any], list[Any] | None]) -> None:
-        """Replace each operator by those that `rule` gives for it."""
-        self.graph.operators = [new for old in self.graph.operators for new in rule(self, old) or [old]]
+        """Replace each operator by those that `rule` gives for it, if it gives a list."""
+        operators = []
+        for operator in self.graph.operators:
+            replacement = rule(self, operator)
+            operators += [operator] if replacement is None else replacement
+        self.graph.operators = operators
 
     def _prune(self) -> None:
         """Drop the operators, tensors, data and operator codes that edits have left unused."""

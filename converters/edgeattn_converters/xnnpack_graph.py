@@ -5,14 +5,23 @@ reshape or matmul meets one. Next to our own permutes those conversions cancel, 
 pass that notices, and no hook for one; so its graph is edited just before it is serialised.
 """
 
+import json
+import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
 from executorch.backends.xnnpack import xnnpack_preprocess
 from executorch.backends.xnnpack.serialization import xnnpack_graph_schema as schema
+from executorch.backends.xnnpack.serialization.xnnpack_graph_serialize import XNNHeader
+from executorch.exir._serialize._flatbuffer import _flatc_decompile
+from executorch.exir._serialize._program import deserialize_pte_binary
 
 _MOVES = (schema.XNNStaticTranspose, schema.XNNStaticReshape)
 
@@ -72,3 +81,33 @@ def fewer_transposes() -> Iterator[None]:
 
     with patch.object(xnnpack_preprocess, "serialize_xnnpack_binary", simplified):
         yield
+
+
+def _saved_graphs(path: Path) -> Iterator[Any]:
+    definition = files("executorch.backends.xnnpack.serialization") / "schema.fbs"
+    for delegate in deserialize_pte_binary(path.read_bytes()).program.backend_delegate_data:
+        header = XNNHeader.from_bytes(delegate.data[: XNNHeader.EXPECTED_LENGTH])
+        with TemporaryDirectory() as folder:
+            binary = Path(folder, "graph.bin")
+            binary.write_bytes(delegate.data[header.flatbuffer_offset :][: header.flatbuffer_size])
+            _flatc_decompile(folder, str(definition), str(binary), ["--raw-binary"])
+            yield json.loads(binary.with_suffix(".json").read_text())
+
+
+def int8_share(path: Path) -> float:
+    """Of the multiply-adds in the delegated graphs."""
+    counts: Counter[bool] = Counter()
+    for graph in _saved_graphs(path):
+        values = (value["xvalue_union"] for value in graph["xvalues"])
+        tensors = {t["id_out"]: t for t in (value.get("tensor_value", value) for value in values)}
+        for node in graph["xnodes"]:
+            op, kind = node["xnode_union"], node["xnode_union_type"]
+            if "filter_id" in op and kind != "XNNPReLU":
+                positions = tensors[op["input1_id" if "Transpose" in kind else "output_id"]]["dims"][:-1]
+                work = math.prod(positions) * math.prod(tensors[op["filter_id"]]["dims"])
+            elif kind == "XNNBatchMatrixMultiply":
+                work = math.prod(tensors[op["output_id"]]["dims"]) * tensors[op["input1_id"]]["dims"][-1]
+            else:
+                continue
+            counts["int8" in tensors[op["output_id"]]["datatype"]] += work
+    return counts[True] / max(1, counts.total())

@@ -31,7 +31,7 @@ def _run_converted(graph: Graph, target: Target, precision: Precision, inputs: A
     )
     with TemporaryDirectory() as folder:
         path = Path(folder, "probe" + TARGETS[target].suffix)
-        load_converter(target)(graph, signature, precision, path)
+        load_converter(target).convert(graph, signature, precision, path)
         return open_session(path, target, signature).run(inputs)
 
 

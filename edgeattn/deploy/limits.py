@@ -7,12 +7,14 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from torch.fx import Graph
 
 from edgeattn.deploy.cases import Cases
 from edgeattn.errors import VerificationError
 from edgeattn.lowering.capture import Flat
+from edgeattn.lowering.graph import evaluate
 from edgeattn.manifest import Check, Metric, Signature
-from edgeattn.parity import MAX_DB, compare
+from edgeattn.parity import MAX_DB, Arrays, compare
 from edgeattn.targets import Precision
 
 LIMITS: dict[Precision, dict[Metric, float]] = {
@@ -86,9 +88,15 @@ class Judge:
             return min(limit, own - ROUNDING_ALLOWANCE_DB)
         return limit
 
-    def judge(self, checks: Sequence[Check]) -> tuple[Check, ...]:
+    def simulate(self, graph: Graph) -> tuple[Check, ...]:
+        """Judge a lowered graph, run in PyTorch."""
+        results = (evaluate(graph, list(map(torch.from_numpy, case))) for case in self.cases.inputs)
+        return self.judge([[y.numpy() for y in result] for result in results])
+
+    def judge(self, actual: Sequence[Arrays]) -> tuple[Check, ...]:
+        checks = compare(self.signature, self.cases.inputs, self.cases.expected, actual)
         if not self.enforce:
-            return tuple(checks)
+            return checks
         levels = {check.output for check in checks if check.metric == "rms_levels"}
         return tuple(replace(c, limit=self._limit(c, c.output in levels)) for c in checks)
 

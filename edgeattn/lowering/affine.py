@@ -33,6 +33,11 @@ def _is_transposed(layer: Node) -> bool:
     return layer.target is ops.CONV and bool(arguments(layer)[6])
 
 
+def output_axis(layer: Node) -> int:
+    """The axis of the layer's weight that runs over output channels."""
+    return int(_is_transposed(layer))
+
+
 def scale_weight(layer: Node, factors: Tensor, outputs: bool) -> Tensor:
     """The layer's weight with each output channel, or each input channel, scaled."""
     weight: Tensor = arguments(layer)[1]

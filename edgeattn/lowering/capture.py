@@ -114,11 +114,9 @@ def _origin(node: Node) -> Origin:
     layers = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
     called = node.meta.get("torch_fn", ("", str(node.target)))[1].split(".")
     operation = called[-2] if called[-1] == "default" else called[-1]
-    if isinstance(node.target, torch._ops.OpOverload):
-        lowered = node.target._opname
-        operation = lowered if operation in (lowered, "Tensor") else f"{operation} ({lowered})"
+    primitive = getattr(node.target, "_opname", "")
     layer = layers[-1].removeprefix("model").removeprefix(".") if layers else ""
-    return Origin(operation, layer, _user_line(_Frame(*frame) for frame in frames))
+    return Origin(operation, layer, _user_line(_Frame(*frame) for frame in frames), primitive)
 
 
 def _positional(node: Node) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -157,7 +155,7 @@ def capture(model: Flat) -> Graph:
             values[node] = graph.placeholder(node.name)
             values[node].meta.update(val=without_data(node.meta["val"]), origin=Origin("input", "", ""))
         else:
-            values[node] = stored[str(spec.target)].detach()
+            values[node] = stored[str(spec.target)]
 
     for node in program.graph.nodes:
         if node.op == "get_attr":

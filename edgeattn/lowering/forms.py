@@ -1,10 +1,11 @@
 """What each target accepts and prefers. The choices come from `benchmarks/forms.py`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from edgeattn.targets import Target
+from edgeattn.targets import Precision, Target
 
+StripPooling = Literal["mean", "depthwise", "average_pool", "global_pool"]
 Native = Literal[
     "any_axis_reduction",
     "edge_padding",
@@ -21,7 +22,7 @@ class Forms:
     """`native` lists what the target runs well as written. All else is rewritten."""
 
     channels_last: bool
-    strip_pooling: Literal["mean", "depthwise", "average_pool", "global_pool"]
+    strip_pooling: StripPooling
     native: frozenset[Native] = frozenset()
     gates_channels_last: bool = False
 
@@ -38,3 +39,13 @@ FORMS: dict[Target, Forms] = {
 }
 # For `lower` without a target: nothing that any of the four would refuse.
 PORTABLE = Forms(False, "average_pool")
+
+# No delegate has an int8 average pool.
+_INT8_STRIP_POOLING: dict[Target, StripPooling] = {"executorch": "depthwise", "litert": "mean"}
+
+
+def forms_for(target: Target, precision: Precision) -> Forms:
+    forms = FORMS[target]
+    if precision != "int8":
+        return forms
+    return replace(forms, strip_pooling=_INT8_STRIP_POOLING.get(target, forms.strip_pooling))

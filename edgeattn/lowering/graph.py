@@ -29,6 +29,9 @@ class Origin:
     operation: str
     layer: str
     source: str
+    # The ATen op that the user's call became, and whether quantization has made it int8.
+    primitive: str = ""
+    int8: bool = False
 
     def __str__(self) -> str:
         layer = f" in layer {self.layer!r}" if self.layer else ""

@@ -86,7 +86,10 @@ class _Layout:
         if node.target is ops.CAST and not dtype(node).is_floating_point:
             # Integer results stay at the boundary, where delegates tolerate them.
             return None
-        return replace(self.view(x), base=reapply(node, self.view(x).base))
+        view = self.view(x)
+        if node.target is ops.on_grid and is_op(view.base, ops.on_grid) and view.base.args[1:] == node.args[1:]:
+            return view
+        return replace(view, base=reapply(node, view.base))
 
     def binary(self, node: Node, x: Any, y: Any, **options: Any) -> View | None:
         if options or not dtype(node).is_floating_point:

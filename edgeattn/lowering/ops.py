@@ -27,9 +27,15 @@ RELU, CLAMP, HARDSWISH = aten.relu.default, aten.hardtanh.default, aten.hardswis
 SIGMOID, SOFTMAX = aten.sigmoid.default, aten._softmax.default
 AVG_POOL, MAX_POOL = aten.avg_pool2d.default, aten.max_pool2d.default
 
+
+def on_grid(x: Tensor, scale: float, zero: int) -> Tensor:
+    """A graph op: rounding to an int8 grid. It becomes a quantize and a dequantize."""
+    return (x / scale).round_().clamp_(-128 - zero, 127 - zero).mul_(scale)
+
+
 BINARY = (ADD, SUB, MUL, DIV, aten.maximum.default, aten.minimum.default)
 UNARY = (
-    RELU, CLAMP, HARDSWISH, SIGMOID, aten.pow.Tensor_Scalar,
+    RELU, CLAMP, HARDSWISH, SIGMOID, aten.pow.Tensor_Scalar, on_grid,
     *(
         getattr(aten, name).default
         for name in (

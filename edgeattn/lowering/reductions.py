@@ -40,10 +40,10 @@ def reduce_axis(op: Any, view: View, dim: int, forms: Forms) -> View:
     block = arrangement.around(view)
     outer, length, inner = block.shape
     if length <= _FEW:
-        whole = block.reshape((1, *block.shape)).realise()
+        # Divided first, so that the sum stays within the input's range.
+        whole = ops.mul(block.reshape((1, *block.shape)).realise(), 1 / length if op is ops.MEAN else 1)
         combine = partial(ops.binary, ops.ADD if op is ops.MEAN else aten.maximum.default)
-        combined = reduce(combine, (ops.narrow(whole, 2, i, i + 1) for i in range(length)))
-        result = View.of(ops.mul(combined, 1 / length if op is ops.MEAN else 1))
+        result = View.of(reduce(combine, (ops.narrow(whole, 2, i, i + 1) for i in range(length))))
     elif "any_axis_reduction" in forms.native:
         result = View.of(ops.mean(block.reshape((1, *block.shape)).realise(), [2], op))
     elif op is ops.MEAN and inner == 1:

@@ -106,6 +106,7 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "cast": lambda x, dtype: x,
     "conv": _conv,
     "conv_transpose": _conv_transpose,
+    "dequantize": lambda input, scale, zero_point=0: (input - np.float32(zero_point)) * scale,
     "depth_to_space": lambda x, block_size: functional.pixel_shuffle(
         _tensor(x).unflatten(1, (int(block_size) ** 2, -1)).transpose(1, 2).flatten(1, 2),
         int(block_size),
@@ -117,6 +118,9 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "max_pool": partial(_pool, "max"),
     "pixel_shuffle": lambda x, upscale_factor: functional.pixel_shuffle(
         _tensor(x), int(upscale_factor)
+    ),
+    "quantize": lambda input, scale, output_dtype, zero_point=0: np.clip(
+        np.round(input / scale) + zero_point, np.iinfo(output_dtype).min, np.iinfo(output_dtype).max
     ),
     "relu6": lambda x: np.clip(x, 0, 6),
     "silu": lambda x: functional.silu(_tensor(x)),

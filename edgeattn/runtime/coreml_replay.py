@@ -29,11 +29,16 @@ def _known(var: Any, value: Any) -> Any:
     return twin
 
 
+def load_program(path: Path) -> tuple[Any, Any]:
+    """The package's main function, and its specification."""
+    model = coremltools.models.MLModel(str(path), skip_model_load=True)
+    spec = model.get_spec()
+    return load(spec, spec.specificationVersion, model.weights_dir).functions["main"], spec
+
+
 class Replay:
     def __init__(self, path: Path) -> None:
-        model = coremltools.models.MLModel(str(path), skip_model_load=True)
-        spec = model.get_spec()
-        self._main = load(spec, spec.specificationVersion, model.weights_dir).functions["main"]
+        self._main, spec = load_program(path)
         self._image_outputs = {
             output.name for output in spec.description.output if output.type.HasField("imageType")
         }
@@ -72,6 +77,8 @@ class Replay:
     def _evaluate(op: Any, values: dict[Any, Any]) -> tuple[Any, ...]:
         if op.op_type == "const":
             return (op.outputs[0].val,)
+        if op.op_type.startswith("constexpr_"):
+            return _as_tuple(op.materialized_val_inference())
         if op.op_type in KERNELS:
             arguments = {name: values[var] for name, var in op.inputs.items() if var is not None}
             return _as_tuple(KERNELS[op.op_type](**arguments))

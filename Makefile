@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# One thread per test process: there is a process per core.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+.PHONY: demo test test-matrix lint bench
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --editable ".[dev]"
+	touch $@
+
+demo: .venv/.installed
+	$(BIN)/edgeattn demo
+
+test: .venv/.installed
+	$(PYTEST)
+
+test-matrix: .venv/.installed
+	$(PYTEST) -m matrix
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed
+	$(BIN)/python -m benchmarks.latency $(ARGS)

@@ -1,0 +1,79 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+from PIL import Image
+
+from edgeattn import cli
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+class Command:
+    """Runs the command line in this process, through the same `main` as the installed script."""
+
+    def __init__(self, capture, monkeypatch):
+        self.capture, self.monkeypatch = capture, monkeypatch
+
+    def _run(self, arguments):
+        self.monkeypatch.setattr(sys, "argv", ["edgeattn", *map(str, arguments)])
+        self.capture.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, self.capture.readouterr().out
+
+    def __call__(self, *arguments):
+        code, out = self._run(arguments)
+        assert not code
+        return out
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json"))
+
+    def error(self, *arguments):
+        message, _ = self._run(arguments)
+        assert isinstance(message, str)
+        assert message.startswith("error: ")
+        assert "\n" not in message
+        return message
+
+
+@pytest.fixture
+def command(capfd, monkeypatch):
+    return Command(capfd, monkeypatch)
+
+
+@pytest.fixture
+def python():
+    def run(*arguments, **options):
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def colour_photos(tmp_path_factory):
+    """Three classes that differ in colour: 12 training photos each, and 3, 4 and 4 to validate."""
+    root = tmp_path_factory.mktemp("photos")
+    random = np.random.default_rng(0)
+    for channel, name in enumerate(["red", "green", "blue"]):
+        for split, count in (("train", 12), ("val", 4 if channel else 3)):
+            (root / split / name).mkdir(parents=True)
+            for index in range(count):
+                pixels = random.integers(0, 120, (5, 6, 3), np.uint8)
+                pixels[:, :, channel] += 130
+                photo = Image.fromarray(pixels).resize((48, 40), Image.Resampling.BICUBIC)
+                photo.save(root / split / name / f"{name}{index}.png")
+    return root
