@@ -1,6 +1,6 @@
 """An inpainter against OpenCV's Telea, on the photos and masks that `edgeattn eval` uses.
 
-    python -m benchmarks.inpainting DATA [MODEL] [--size 128] [--picture FILE]
+python -m benchmarks.inpainting DATA [MODEL] [--size 128] [--picture FILE]
 """
 
 import argparse
@@ -21,7 +21,9 @@ TELEA_RADII = (3, 5, 10)
 
 def telea(images, masks, radius):
     pairs = zip(images.numpy(), masks.numpy(), strict=True)
-    return torch.from_numpy(np.stack([cv2.inpaint(x, m, radius, cv2.INPAINT_TELEA) for x, m in pairs]))
+    return torch.from_numpy(
+        np.stack([cv2.inpaint(x, m, radius, cv2.INPAINT_TELEA) for x, m in pairs])
+    )
 
 
 def edge_strength(images, masks):
@@ -45,7 +47,9 @@ def main():
     (images, masks), labels = photos[0, range(len(photos))]
     graph = task.graph(model).eval()
     fills = {f"Telea, radius {radius}": telea(images, masks, radius) for radius in TELEA_RADII}
-    fills["model"] = torch.cat([graph(*pair) for pair in zip(images.split(8), masks.split(8), strict=True)])
+    fills["model"] = torch.cat(
+        [graph(*pair) for pair in zip(images.split(8), masks.split(8), strict=True)]
+    )
     for name, filled in fills.items():
         psnr = task.score((images, masks), filled, labels).mean()
         edges = edge_strength(filled, masks) / edge_strength(images, masks)

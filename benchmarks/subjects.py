@@ -50,7 +50,9 @@ def _model(name, size, *rest, **options):
 
 
 def _fourier_unit(channels, height, width):
-    return Subject(lambda: layers.FourierUnit(channels), (1, channels, height, width), FOURIER, whole=False)
+    return Subject(
+        lambda: layers.FourierUnit(channels), (1, channels, height, width), FOURIER, whole=False
+    )
 
 
 def _attention(block, channels, height, width):
@@ -59,10 +61,14 @@ def _attention(block, channels, height, width):
     def build():
         depthwise = nn.Conv2d(channels, channels, 3, padding=1, groups=channels)
         middle = [block(channels)] if block else []
-        return nn.Sequential(nn.Conv2d(16, channels, 1), depthwise, nn.ReLU6(), *middle, nn.Conv2d(channels, 16, 1))
+        return nn.Sequential(
+            nn.Conv2d(16, channels, 1), depthwise, nn.ReLU6(), *middle, nn.Conv2d(channels, 16, 1)
+        )
 
     floor = f"block {channels}x{height}x{width}"
-    return Subject(build, (1, 16, height, width), *((ATTENTION, floor) if block else ()), whole=False)
+    return Subject(
+        build, (1, 16, height, width), *((ATTENTION, floor) if block else ()), whole=False
+    )
 
 
 ATTENTION, FOURIER = ("paper", "broadcast"), ("paper", "hand port")

@@ -61,7 +61,9 @@ def export(
     """Write a bundle of verified files to the folder `out`. The model is left untouched."""
     shaped = Shaped(example_inputs, verify_inputs, calibration)
     about = About(type(model).__name__)
-    job = Job(model, about, [shaped], choose_targets(targets), parse_precision(precision), min_snr_db)
+    job = Job(
+        model, about, [shaped], choose_targets(targets), parse_precision(precision), min_snr_db
+    )
     folder = Path(out).resolve()
     with stages() as progress:
         export_bundle(job, folder, progress)

@@ -55,7 +55,9 @@ class Bundle:
         names = [targets] if isinstance(targets, str) else targets or self.targets
         wanted = set(map(parse_target, names))
         if absent := sorted(wanted - set(self.targets)):
-            raise InputError(f"{self.path}: has no {absent[0]} file, only {', '.join(self.targets)}")
+            raise InputError(
+                f"{self.path}: has no {absent[0]} file, only {', '.join(self.targets)}"
+            )
         return [(v, f) for v in self.manifest.variants for f in v.files if f.target in wanted]
 
     def sessions(self, target: str | None = None, threads: int | None = None) -> list[Session]:
@@ -115,7 +117,9 @@ class Bundle:
             if failures := describe_failures(checks):
                 raise VerificationError(f"{path}: fails verification: {failures}")
             method = session.runner.method
-            results.append(Verification(file.target, path.name, method, worst_snr_db(checks), checks))
+            results.append(
+                Verification(file.target, path.name, method, worst_snr_db(checks), checks)
+            )
         return results
 
     def benchmark(

@@ -8,9 +8,9 @@ from PIL import Image, ImageDraw
 
 from edgeattn.bench.rows import Row
 from edgeattn.bundle import Bundle
+from edgeattn.deploy.delivery import Progress
 from edgeattn.deploy.photo_inputs import subject_of
 from edgeattn.deploy.pipeline import Job, export_bundle
-from edgeattn.deploy.delivery import Progress
 from edgeattn.images import Photo, read_photo, write_photo
 from edgeattn.manifest import ModelFile
 from edgeattn.models import load_model

@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from edgeattn.atomic import replacing
 from edgeattn.bundle import Bundle
 from edgeattn.errors import InputError
+from edgeattn.figures import new_figure, save_figure
 from edgeattn.images import Pixels, centre_crop, read_photo
 
 Gate = NDArray[Any]
@@ -47,7 +46,9 @@ def read_gates(bundle: Bundle, pixels: Pixels) -> dict[str, list[Gate]]:
     readers = {"litert": _litert_sigmoids, "onnx": _onnx_sigmoids}
     target = next((target for target in readers if target in bundle.targets), None)
     if target is None:
-        raise InputError(f"{bundle.path}: gates are read from a litert or onnx file, and it has neither")
+        raise InputError(
+            f"{bundle.path}: gates are read from a litert or onnx file, and it has neither"
+        )
     gates: dict[str, list[Gate]] = {"row": [], "column": [], "channel": []}
     for gate in readers[target](bundle.files(target)[0][1].file.locate(bundle.path), pixels[None]):
         if gate.squeeze().ndim == 1:
@@ -67,7 +68,7 @@ def draw_gates(bundle: Bundle, image: Path, out: Path) -> None:
     if not gates:
         raise InputError(f"{bundle.path}: this model has no row, column or channel gates")
 
-    figure = Figure(figsize=(4 + 4.6 * len(gates), 4), layout="constrained")
+    figure = new_figure(4 + 4.6 * len(gates), 4)
     first, *panels = figure.subplots(1, 1 + len(gates))
     first.imshow(pixels)
     first.set(title="What the model sees")
@@ -75,14 +76,15 @@ def draw_gates(bundle: Bundle, image: Path, out: Path) -> None:
         length = {"row": size[0], "column": size[1]}.get(kind, 256)
         curves = [gate.mean(0) if gate.ndim == 2 else gate for gate in found]
         table = np.stack([curve[np.arange(length) * len(curve) // length] for curve in curves])
-        shown = axes.imshow(table.T if kind == "row" else table, aspect="auto", interpolation="none")
+        shown = axes.imshow(
+            table.T if kind == "row" else table, aspect="auto", interpolation="none"
+        )
         labels = ("Block", "Row") if kind == "row" else (kind.title(), "Block")
-        title = "Channel gates" if kind == "channel" else f"{kind.title()} gates, mean over channels"
+        title = (
+            "Channel gates" if kind == "channel" else f"{kind.title()} gates, mean over channels"
+        )
         axes.set(title=title, xlabel=labels[0], ylabel=labels[1])
         if kind == "channel":
             axes.set_xticks([0, length - 1], ["first", "last"])
         figure.colorbar(shown)
-    if out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
-        raise InputError(f"{out}: draw the gates into a .png, .jpg, .svg or .pdf")
-    with replacing(out) as draft:
-        figure.savefig(draft, dpi=100)
+    save_figure(figure, out)

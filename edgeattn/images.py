@@ -15,7 +15,13 @@ from edgeattn.errors import InputError, first_line
 MAX_PIXELS = 250_000_000
 
 _PHOTO_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM")
-_PHOTO_SUFFIXES = {".jpg", ".tif", ".heic", ".heif", *(f".{name.lower()}" for name in _PHOTO_FORMATS)}
+_PHOTO_SUFFIXES = {
+    ".jpg",
+    ".tif",
+    ".heic",
+    ".heif",
+    *(f".{name.lower()}" for name in _PHOTO_FORMATS),
+}
 
 Pixels = NDArray[np.uint8]
 Size = tuple[int, int]

@@ -20,4 +20,11 @@ def stages() -> Iterator[Callable[[str], None]]:
 def progress_bar(total: int, done: int = 0, shown: bool = True) -> Any:
     """With the time left. In a log file it is redrawn twice a minute."""
     interval = 0.2 if os.isatty(2) else 30
-    return tqdm(total=total, initial=done, disable=not shown, mininterval=interval, maxinterval=60, smoothing=0.02)
+    return tqdm(
+        total=total,
+        initial=done,
+        disable=not shown,
+        mininterval=interval,
+        maxinterval=60,
+        smoothing=0.02,
+    )

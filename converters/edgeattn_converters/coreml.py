@@ -13,7 +13,14 @@ from torch.fx import Graph, Node
 from edgeattn.lowering import movement, ops
 from edgeattn.lowering.assemble import to_program
 from edgeattn.lowering.graph import (
-    arguments, dtype, inherit_origin, is_op, outputs, rewrite_fully, shape, without_data,
+    arguments,
+    dtype,
+    inherit_origin,
+    is_op,
+    outputs,
+    rewrite_fully,
+    shape,
+    without_data,
 )  # fmt: skip
 from edgeattn.manifest import Signature, TensorSpec
 from edgeattn.quantization.qdq import with_qdq
@@ -26,7 +33,9 @@ _PICTURES = {"image": ct.colorlayout.RGB, "mask": ct.colorlayout.GRAYSCALE}
 def _float_input(graph: Graph, node: Node, spec: TensorSpec) -> None:
     """Core ML has no uint8 tensors. It hands a picture over as floats, channels first."""
     order = (0, 3, 1, 2) if spec.role in _PICTURES else range(len(spec.shape))
-    node.meta["val"] = without_data(torch.empty([spec.shape[axis] for axis in order], device="meta"))
+    node.meta["val"] = without_data(
+        torch.empty([spec.shape[axis] for axis in order], device="meta")
+    )
     users = list(node.users)
     first_op = next(n for n in graph.nodes if n.op != "placeholder")
     with graph.inserting_before(first_op):
@@ -48,7 +57,11 @@ def _float_boundary(graph: Graph, signature: Signature) -> None:
                 ends[index] = ops.movedim(end, 3, 1) if spec.role == "image" else end
     inherit_origin(graph.output_node().prev, next(iter(graph.nodes)))
     graph.output_node().args = (tuple(ends),)
-    rewrite_fully(graph, movement.RULES, {ops.CAST: lambda node, x, **_: x if dtype(x) == dtype(node) else None})
+    rewrite_fully(
+        graph,
+        movement.RULES,
+        {ops.CAST: lambda node, x, **_: x if dtype(x) == dtype(node) else None},
+    )
 
 
 def _feature(spec: TensorSpec, **options: Any) -> Any:
@@ -84,5 +97,7 @@ def int8_share(path: Path) -> float:
             each = op.x.shape[-1] if op.op_type == "matmul" else math.prod(weight.shape[1:])
             results = op.x if op.op_type == "conv_transpose" else op.outputs[0]
             sources = (x.op.op_type if x.op else "" for x in (op.x, weight))
-            counts[all("dequantize" in source for source in sources)] += math.prod(results.shape) * each
+            counts[all("dequantize" in source for source in sources)] += (
+                math.prod(results.shape) * each
+            )
     return counts[True] / max(1, counts.total())

@@ -17,7 +17,7 @@ __all__ = ["convert", "int8_share"]
 
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
-    program = to_program(in_precision(graph, precision))
+    program = to_program(in_precision(graph, precision, "executorch"))
     with fewer_transposes(), torch.no_grad():
         edge = to_edge_transform_and_lower(
             program,

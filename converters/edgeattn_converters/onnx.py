@@ -24,7 +24,9 @@ OPSET = 20
 def _dequantize_channels(
     levels: Any, scales: Any, zeros: Any, axis: int, low: int, high: int, dtype: int
 ) -> Any:
-    return opset20.DequantizeLinear(levels, scales, opset20.Cast(zeros, to=TensorProto.INT8), axis=axis)
+    return opset20.DequantizeLinear(
+        levels, scales, opset20.Cast(zeros, to=TensorProto.INT8), axis=axis
+    )
 
 
 def _dequantize_pixels(graph: onnx.GraphProto) -> None:
@@ -33,7 +35,9 @@ def _dequantize_pixels(graph: onnx.GraphProto) -> None:
     casts = [
         node
         for node in graph.node
-        if node.op_type == "Cast" and node.input[0] in pixels and node.attribute[-1].i == TensorProto.FLOAT
+        if node.op_type == "Cast"
+        and node.input[0] in pixels
+        and node.attribute[-1].i == TensorProto.FLOAT
     ]
     for node in casts:
         inputs = [node.input[0], "pixel_scale", "pixel_zero"]
@@ -45,7 +49,7 @@ def _dequantize_pixels(graph: onnx.GraphProto) -> None:
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
     converted = torch.onnx.export(
-        to_program(in_precision(graph, precision)),
+        to_program(in_precision(graph, precision, "onnx")),
         input_names=[spec.name for spec in signature.inputs],
         output_names=[spec.name for spec in signature.outputs],
         opset_version=OPSET,

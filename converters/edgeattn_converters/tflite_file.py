@@ -14,7 +14,13 @@ Type = schema.TensorType
 TYPES: dict[Any, int] = {
     np.float32: Type.FLOAT32, np.float16: Type.FLOAT16, np.int32: Type.INT32, np.int8: Type.INT8,
 }  # fmt: skip
-WITH_WEIGHTS = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.TRANSPOSE_CONV, Op.BATCH_MATMUL)
+WITH_WEIGHTS = (
+    Op.CONV_2D,
+    Op.DEPTHWISE_CONV_2D,
+    Op.FULLY_CONNECTED,
+    Op.TRANSPOSE_CONV,
+    Op.BATCH_MATMUL,
+)
 
 
 class TfliteFile:
@@ -26,7 +32,9 @@ class TfliteFile:
         self.tensors = self.graph.tensors
         self._constants: dict[tuple[int, bytes], int] = {}
         for operator in self.graph.operators:
-            operator.inputs, operator.outputs = (list(map(int, x)) for x in (operator.inputs, operator.outputs))
+            operator.inputs, operator.outputs = (
+                list(map(int, x)) for x in (operator.inputs, operator.outputs)
+            )
 
     def code(self, operator: Any) -> int:
         entry = self.model.operatorCodes[operator.opcodeIndex]
@@ -62,7 +70,11 @@ class TfliteFile:
             self.model.buffers[-1].data = np.frombuffer(data, np.uint8)
         index = self.add_tensor(0, value.shape)
         tensor = self.tensors[index]
-        tensor.type, tensor.buffer, tensor.quantization = TYPES[value.dtype.type], self._constants[key], None
+        tensor.type, tensor.buffer, tensor.quantization = (
+            TYPES[value.dtype.type],
+            self._constants[key],
+            None,
+        )
         return index
 
     def opcode(self, code: int, version: int) -> int:
@@ -83,7 +95,9 @@ class TfliteFile:
         operator.inputs, operator.outputs = list(inputs), [output]
         if options is not None:
             operator.builtinOptions = options
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+            operator.builtinOptionsType = getattr(
+                schema.BuiltinOptions, type(options).__name__[:-1]
+            )
         return operator
 
     def rewrite(self, rule: Callable[["TfliteFile", Any], list[Any] | None]) -> None:
@@ -106,7 +120,9 @@ class TfliteFile:
         renumbered = {-1: -1} | {old: new for new, old in enumerate(kept)}
         self.graph.tensors = self.tensors = [self.tensors[index] for index in kept]
         for item in (self.graph, *operators):
-            item.inputs, item.outputs = ([renumbered[i] for i in x] for x in (item.inputs, item.outputs))
+            item.inputs, item.outputs = (
+                [renumbered[i] for i in x] for x in (item.inputs, item.outputs)
+            )
         for definition in self.model.signatureDefs:
             for entry in (*definition.inputs, *definition.outputs):
                 entry.tensorIndex = renumbered[entry.tensorIndex]
@@ -128,5 +144,7 @@ class TfliteFile:
             # Anything else loads in Python, and gives a null interpreter on Android.
             name = flatbuffer_utils.opcode_to_name(self.model, index)
             if name == "CUSTOM" or name.startswith("STABLEHLO"):
-                raise ValueError(f"it needs {code.customCode or name}, which is not built into LiteRT")
+                raise ValueError(
+                    f"it needs {code.customCode or name}, which is not built into LiteRT"
+                )
         flatbuffer_utils.write_model(self.model, str(path))

@@ -28,7 +28,10 @@ _ARITHMETIC = {Op.ADD: 2, Op.SUB: 2, Op.MUL: 2, Op.MEAN: 2, Op.LOGISTIC: 2}
 def _parameters(scales: Any, zero: int = 0, axis: int = 0) -> Any:
     parameters = schema.QuantizationParametersT()
     parameters.scale = np.ravel(scales).astype(np.float32)
-    parameters.zeroPoint, parameters.quantizedDimension = np.full(len(parameters.scale), zero, np.int64), axis
+    parameters.zeroPoint, parameters.quantizedDimension = (
+        np.full(len(parameters.scale), zero, np.int64),
+        axis,
+    )
     return parameters
 
 
@@ -39,7 +42,9 @@ class _Fusion:
         self.source: dict[int, int] = {}
         self.sink: dict[int, int] = {}
         operators = file.graph.operators
-        uses = Counter([*file.graph.outputs, *(t for operator in operators for t in operator.inputs)])
+        uses = Counter(
+            [*file.graph.outputs, *(t for operator in operators for t in operator.inputs)]
+        )
         for operator in reversed(operators):
             code, output = file.code(operator), operator.outputs[0]
             given = operator.inputs[0] if operator.inputs else -1
@@ -69,7 +74,9 @@ class _Fusion:
         bias = torch.zeros(weight.shape[axis]) if stored_bias is None else torch.tensor(stored_bias)
         inputs[data] = self.source[inputs[data]]
         input_scale = self.grid(inputs[data])[0]
-        scales = scales_for_bias(weight_scales(weight, axis), bias, input_scale, self.grid(output)[0])
+        scales = scales_for_bias(
+            weight_scales(weight, axis), bias, input_scale, self.grid(output)[0]
+        )
         inputs[1] = self.constant(levels(weight, scales), scales.numpy(), axis=axis)
         bias_scales = scales.flatten() * input_scale
         inputs[bias_at] = self.constant((bias / bias_scales).round().int(), bias_scales.numpy())
@@ -80,7 +87,9 @@ class _Fusion:
         if value is None:
             return self.source.get(tensor, tensor)
         scale, zero = shared or (float(weight_scales(torch.tensor(value), None)), 0)
-        return self.constant(np.clip(np.round(value / scale) + zero, -128, 127).astype(np.int8), scale, zero)
+        return self.constant(
+            np.clip(np.round(value / scale) + zero, -128, 127).astype(np.int8), scale, zero
+        )
 
     def __call__(self, file: TfliteFile, operator: Any) -> list[Any] | None:
         code, result = file.code(operator), operator.outputs[0]
@@ -103,10 +112,18 @@ class _Fusion:
                 output = file.add_tensor(self.source[variables[0]], file.shape(result))
         if output is None:
             return None
-        inputs = self.weighted(operator, output) if code in _WEIGHTED else [self.operand(t, shared) for t in operator.inputs]
+        inputs = (
+            self.weighted(operator, output)
+            if code in _WEIGHTED
+            else [self.operand(t, shared) for t in operator.inputs]
+        )
         if inputs is None:
             return None
-        operator.inputs, operator.outputs, operator.opcodeIndex = inputs, [output], file.opcode(code, version)
+        operator.inputs, operator.outputs, operator.opcodeIndex = (
+            inputs,
+            [output],
+            file.opcode(code, version),
+        )
         self.source[result] = output
         # For any user that stays in float. Unused, it is pruned.
         return [operator, file.operator(Op.DEQUANTIZE, [output], result, version=2)]
@@ -122,9 +139,14 @@ def int8_share(path: Path) -> float:
     for operator in file.graph.operators:
         code = file.code(operator)
         if code in (*_WEIGHTED, Op.BATCH_MATMUL):
-            weight, results = file.shape(operator.inputs[1]), math.prod(file.shape(operator.outputs[0]))
+            weight, results = (
+                file.shape(operator.inputs[1]),
+                math.prod(file.shape(operator.outputs[0])),
+            )
             if code == Op.TRANSPOSE_CONV:
                 results = math.prod(file.shape(operator.inputs[2])[:3]) * weight[0]
-            each = {Op.DEPTHWISE_CONV_2D: weight[1:3], Op.BATCH_MATMUL: weight[-2:-1]}.get(code, weight[1:])
+            each = {Op.DEPTHWISE_CONV_2D: weight[1:3], Op.BATCH_MATMUL: weight[-2:-1]}.get(
+                code, weight[1:]
+            )
             counts[file.tensors[operator.outputs[0]].type == Type.INT8] += results * math.prod(each)
     return counts[True] / max(1, counts.total())

@@ -12,7 +12,9 @@ from edgeattn_converters.tflite_file import Op, TfliteFile
 _MAX_PARTS = 5
 
 
-def _joined(file: TfliteFile, parts: Sequence[int], axis: int, output: int | None = None) -> list[Any]:
+def _joined(
+    file: TfliteFile, parts: Sequence[int], axis: int, output: int | None = None
+) -> list[Any]:
     """Operators whose last one gives the concatenation of `parts`."""
     operators: list[Any] = []
     while len(parts) > _MAX_PARTS:
@@ -71,7 +73,9 @@ def _without_adjoints(file: TfliteFile, operator: Any) -> list[Any]:
             order = [*range(len(sizes) - 2), len(sizes) - 1, len(sizes) - 2]
             turned = file.add_tensor(operator.inputs[side], [sizes[axis] for axis in order])
             permutation = file.add_constant(np.array(order, np.int32))
-            operators.append(file.operator(Op.TRANSPOSE, [operator.inputs[side], permutation], turned))
+            operators.append(
+                file.operator(Op.TRANSPOSE, [operator.inputs[side], permutation], turned)
+            )
             operator.inputs[side] = turned
     options.adjX = options.adjY = False
     return [*operators, operator]
@@ -83,7 +87,10 @@ def repair(file: TfliteFile, operator: Any) -> list[Any] | None:
         return _broadcast(file, operator)
     if code == Op.BATCH_MATMUL:
         return _without_adjoints(file, operator)
-    if code not in (Op.CONCATENATION, Op.FULLY_CONNECTED) or operator.builtinOptions.fusedActivationFunction:
+    if (
+        code not in (Op.CONCATENATION, Op.FULLY_CONNECTED)
+        or operator.builtinOptions.fusedActivationFunction
+    ):
         return None
     if code == Op.CONCATENATION:
         axis = operator.builtinOptions.axis % len(file.shape(operator.outputs[0]))

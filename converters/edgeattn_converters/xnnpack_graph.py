@@ -41,7 +41,9 @@ def _compose_transposes(graph: Any, sizes: dict[int, list[int]]) -> None:
             moved = [axis for axis in op.perm if sizes[op.input_id][axis] > 1]
             if moved == sorted(moved):
                 new = sizes[op.output_id]
-                node.xnode_union = schema.XNNStaticReshape(len(new), new, op.input_id, op.output_id, 0)
+                node.xnode_union = schema.XNNStaticReshape(
+                    len(new), new, op.input_id, op.output_id, 0
+                )
 
 
 def _compose_reshapes(graph: Any, sizes: dict[int, list[int]]) -> None:
@@ -103,10 +105,15 @@ def int8_share(path: Path) -> float:
         for node in graph["xnodes"]:
             op, kind = node["xnode_union"], node["xnode_union_type"]
             if "filter_id" in op and kind != "XNNPReLU":
-                positions = tensors[op["input1_id" if "Transpose" in kind else "output_id"]]["dims"][:-1]
+                positions = tensors[op["input1_id" if "Transpose" in kind else "output_id"]][
+                    "dims"
+                ][:-1]
                 work = math.prod(positions) * math.prod(tensors[op["filter_id"]]["dims"])
             elif kind == "XNNBatchMatrixMultiply":
-                work = math.prod(tensors[op["output_id"]]["dims"]) * tensors[op["input1_id"]]["dims"][-1]
+                work = (
+                    math.prod(tensors[op["output_id"]]["dims"])
+                    * tensors[op["input1_id"]]["dims"][-1]
+                )
             else:
                 continue
             counts["int8" in tensors[op["output_id"]]["datatype"]] += work

@@ -32,6 +32,8 @@ def main() -> None:
     except EdgeAttnError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )
     except MemoryError:
         sys.exit("error: out of memory; try a smaller size or batch")

@@ -13,7 +13,9 @@ def bench(
     targets: Targets = None,
     threads: Annotated[int, Option(min=1, max=256)] = 1,
     warmup: Annotated[int, Option(min=0, help="Untimed runs after the first.")] = 5,
-    runs: Annotated[int | None, Option(min=1, help="Timed runs. Default: two seconds' worth.")] = None,
+    runs: Annotated[
+        int | None, Option(min=1, help="Timed runs. Default: two seconds' worth.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Measure latency, load time and memory."""

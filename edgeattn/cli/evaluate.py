@@ -28,7 +28,9 @@ def evaluate(
         bundle = load_bundle(model)
         sessions = [s for s in bundle.sessions(target) if not wanted or s.signature.size == wanted]
         if not sessions or bundle.manifest.model.task is None:
-            raise InputError(f"{model}: holds no model for photos" + (f" of size {size}" if size else ""))
+            raise InputError(
+                f"{model}: holds no model for photos" + (f" of size {size}" if size else "")
+            )
         metrics = evaluate_file(sessions[0], bundle.manifest.model, data)
     elif target is not None:
         raise InputError(f"--target is for bundles, and {model} is not one")

@@ -1,13 +1,19 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-
 from typing import Annotated
 
 from typer import Option
 
 from edgeattn.cli.options import (
-    Json, ModelArgument, ModelOptions, Pretrained, Targets, Weights, parse_options, parse_size,
+    Json,
+    ModelArgument,
+    ModelOptions,
+    Pretrained,
+    Targets,
+    Weights,
+    parse_options,
+    parse_size,
 )  # fmt: skip
 from edgeattn.cli.printing import print_files, print_json
 
@@ -22,7 +28,9 @@ def export(
     ] = None,
     targets: Targets = None,
     precision: Annotated[str, Option(help="fp32, fp16 or int8.")] = "fp32",
-    data: Annotated[Path | None, Option(help="Photos to verify on, and to calibrate int8 with.")] = None,
+    data: Annotated[
+        Path | None, Option(help="Photos to verify on, and to calibrate int8 with.")
+    ] = None,
     min_snr_db: Annotated[
         float | None, Option(help="The parity floor. 0 turns the accuracy checks off.")
     ] = None,
@@ -44,13 +52,15 @@ def export(
         progress(f"loading {model}")
         import torch
 
-        from edgeattn.deploy.pipeline import Job, export_bundle
         from edgeattn.deploy.photo_inputs import subject_of
+        from edgeattn.deploy.pipeline import Job, export_bundle
         from edgeattn.models.sources import open_model
 
         torch.manual_seed(0)
         opened = open_model(model, weights, pretrained, **parse_options(options))
-        export_bundle(Job(*subject_of(opened, sizes, data), *settings), folder, progress)
+        export_bundle(
+            Job(*subject_of(opened, sizes, data, settings[1]), *settings), folder, progress
+        )
     manifest = read_manifest(folder)
     if as_json:
         print_json(manifest)

@@ -3,7 +3,15 @@ from typing import Annotated
 
 from typer import Option
 
-from edgeattn.cli.options import Data, Json, ModelArgument, Pretrained, SizeOption, Weights, parse_size
+from edgeattn.cli.options import (
+    Data,
+    Json,
+    ModelArgument,
+    Pretrained,
+    SizeOption,
+    Weights,
+    parse_size,
+)
 from edgeattn.cli.printing import print_json, print_table
 
 

@@ -10,5 +10,7 @@ def models(as_json: Json = False) -> None:
     if as_json:
         print_json(listed)
         return
-    rows = ([m.name, m.task, f"{m.parameters / 1e6:.1f} M", m.weights or "-", m.summary] for m in listed)
+    rows = (
+        [m.name, m.task, f"{m.parameters / 1e6:.1f} M", m.weights or "-", m.summary] for m in listed
+    )
     print_table(["name", "task", "parameters", "weights", ""], rows)

@@ -12,16 +12,22 @@ from edgeattn.errors import InputError
 MAX_SIDE = 4096
 
 ModelArgument = Annotated[
-    str, Argument(metavar="MODEL", help="A catalog name, a run's folder or checkpoint, or file.py:factory.")
+    str,
+    Argument(
+        metavar="MODEL", help="A catalog name, a run's folder or checkpoint, or file.py:factory."
+    ),
 ]
 BundleArgument = Annotated[Path, Argument(metavar="BUNDLE", help="A folder written by `export`.")]
 Weights = Annotated[Path | None, Option(help="One of our checkpoints, or one of the authors'.")]
 Pretrained = Annotated[bool, Option("--pretrained", help="Start from timm's ImageNet backbone.")]
-Data = Annotated[Path, Option(help="A folder of photos; for a classifier, one subfolder per class.")]
+Data = Annotated[
+    Path, Option(help="A folder of photos; for a classifier, one subfolder per class.")
+]
 SizeOption = Annotated[str | None, Option("--size", help="224, or height x width as in 384x512.")]
 OneTarget = Annotated[str | None, Option("--target", help="executorch, coreml, litert or onnx.")]
 Targets = Annotated[
-    list[str] | None, Option("--target", help="executorch, coreml, litert or onnx. Repeatable; default all.")
+    list[str] | None,
+    Option("--target", help="executorch, coreml, litert or onnx. Repeatable; default all."),
 ]
 ModelOptions = Annotated[
     list[str] | None,

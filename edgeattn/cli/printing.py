@@ -55,7 +55,27 @@ FILE_HEADERS = ["target", "size", "parity", "checked", "partitions"]
 
 def print_files(manifest: "Manifest") -> None:
     files = [file for variant in manifest.variants for file in variant.files]
-    print_table(["file", *FILE_HEADERS], ([f.file.path, *file_cells(f)] for f in files))
+    headers, rows = ["file", *FILE_HEADERS], [[f.file.path, *file_cells(f)] for f in files]
+    if manifest.precision == "int8":
+        headers += ["int8 multiply-adds", "cost of promotion"]
+        for row, file in zip(rows, files, strict=True):
+            cost = (
+                "-"
+                if file.promotion_cost is None
+                else f"{file.promotion_cost - 1:+.0%} latency here"
+            )
+            row += [f"{file.int8_share or 0:.1%}", cost]
+    print_table(headers, rows)
+    for variant in manifest.variants:
+        if kept := [
+            error.layer or error.operation for error in variant.layer_errors if error.promoted
+        ]:
+            print(f"Kept in float to meet the floor: {', '.join(dict.fromkeys(kept))}")
+        if (room := variant.fp16_headroom) and room.factor < 2:
+            print(
+                f"{room.layer or room.operation} reaches {1 / room.factor:.0%} of fp16's range on "
+                "extreme inputs, and may overflow on a GPU or the Neural Engine."
+            )
     if manifest.model.untrained:
         print("The weights are untrained: these files are good for timing only.")
     if not manifest.accuracy_checks:
@@ -63,7 +83,17 @@ def print_files(manifest: "Manifest") -> None:
 
 
 def print_rows(rows: Sequence["Row"]) -> None:
-    headers = ["file", "runtime", "threads", "load ms", "first ms", "p50 ms", "p90 ms", "peak MB", "verified"]
+    headers = [
+        "file",
+        "runtime",
+        "threads",
+        "load ms",
+        "first ms",
+        "p50 ms",
+        "p90 ms",
+        "peak MB",
+        "verified",
+    ]
     cells = (
         [
             row.file, row.runtime, figure(row.threads, 0), figure(row.load_ms),

@@ -37,7 +37,9 @@ def _inpaint(
     return [{"image": str(i), "out": str(d)} for i, d in zip(images, destinations, strict=True)]
 
 
-def _classify(bundle: "Bundle", images: list[Path], out: Path | None, target: str | None) -> list[dict[str, Any]]:
+def _classify(
+    bundle: "Bundle", images: list[Path], out: Path | None, target: str | None
+) -> list[dict[str, Any]]:
     import json
 
     from edgeattn.atomic import replacing
@@ -59,11 +61,13 @@ def run(
     images: Annotated[list[Path], Argument(metavar="IMAGE...")],
     mask: Annotated[Path | None, Option(help="For inpainting: bright where the hole is.")] = None,
     out: Annotated[
-        Path | None, Option(help="The inpainted picture or a folder for them; or a .json for scores.")
+        Path | None,
+        Option(help="The inpainted picture or a folder for them; or a .json for scores."),
     ] = None,
     target: OneTarget = None,
     gates: Annotated[
-        Path | None, Option(help="Draw a classifier's row, column and channel gates into this picture.")
+        Path | None,
+        Option(help="Draw a classifier's row, column and channel gates into this picture."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -88,5 +92,7 @@ def run(
         print_json(results[0] if len(results) == 1 else results)
         return
     for result in results:
-        top = (f"{label} {score:.1%}" for label, score in islice(result.get("scores", {}).items(), 5))
+        top = (
+            f"{label} {score:.1%}" for label, score in islice(result.get("scores", {}).items(), 5)
+        )
         print(f"{result['image']}: {', '.join(top) or 'wrote ' + result['out']}")

@@ -7,7 +7,14 @@ from typing import Annotated
 from typer import Option
 
 from edgeattn.cli.options import (
-    Data, Json, ModelArgument, ModelOptions, Pretrained, SizeOption, Weights, parse_options,
+    Data,
+    Json,
+    ModelArgument,
+    ModelOptions,
+    Pretrained,
+    SizeOption,
+    Weights,
+    parse_options,
     parse_size,
 )  # fmt: skip
 from edgeattn.cli.printing import print_json
@@ -20,6 +27,9 @@ def train(
     pretrained: Pretrained = False,
     weights: Weights = None,
     recipe: Annotated[str | None, Option(help="A TOML file, or a built-in recipe's name.")] = None,
+    qat: Annotated[
+        bool, Option("--qat", help="Adapt the model to int8, after training it if need be.")
+    ] = False,
     epochs: int | None = None,
     size: SizeOption = None,
     batch_size: Annotated[int | None, Option(help="Over all processes together.")] = None,
@@ -27,7 +37,8 @@ def train(
     seed: int | None = None,
     mixed_precision: Annotated[str | None, Option(help="auto, no, fp16 or bf16.")] = None,
     frequencies: Annotated[
-        str | None, Option(help="For DCT attention: a name such as low8, or what `frequencies` wrote.")
+        str | None,
+        Option(help="For DCT attention: a name such as low8, or what `frequencies` wrote."),
     ] = None,
     options: ModelOptions = None,
     workers: Annotated[int | None, Option(min=0, help="Processes that load photos.")] = None,
@@ -40,16 +51,29 @@ def train(
     }  # fmt: skip
     model_options = parse_options(options)
 
+    from accelerate import PartialState
+
     from edgeattn.layers.frequencies import read_frequencies
     from edgeattn.tasks import TASKS
     from edgeattn.training import loop
-    from edgeattn.training.planning import plan_run
+    from edgeattn.training.planning import Request, plan_runs
 
     if frequencies is not None:
         model_options["frequencies"] = read_frequencies(frequencies)
     with redirect_stdout(sys.stderr):
-        run = plan_run(model, data, out, weights, pretrained, recipe, flags | {"options": model_options}, workers)
-        metrics = loop.train(run)
+        request = Request(
+            model,
+            data,
+            out,
+            weights,
+            pretrained,
+            recipe,
+            flags | {"options": model_options},
+            workers,
+        )
+        for run in plan_runs(request, qat):
+            metrics = loop.train(run)
+        PartialState().destroy_process_group()
     if metrics is None:
         return
     if as_json:
@@ -57,4 +81,4 @@ def train(
         return
     metric = TASKS[run.model.card.about.task].metric
     print(f"{metric} {metrics[metric]:.4f} on {metrics['images']} validation photos")
-    print(f"Next: edgeattn export {shlex.quote(str(out))} --out BUNDLE")
+    print(f"Next: edgeattn export {shlex.quote(str(out))} --out BUNDLE" + " --precision int8" * qat)

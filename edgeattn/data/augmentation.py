@@ -6,7 +6,9 @@ from PIL import Image
 from edgeattn.images import Pixels, Size
 
 
-def random_crop(photo: Image.Image, size: Size, random: np.random.Generator, min_area: float) -> Pixels:
+def random_crop(
+    photo: Image.Image, size: Size, random: np.random.Generator, min_area: float
+) -> Pixels:
     """(H, W, 3): `min_area` to all of the photo, stretched by up to 4:3, mirrored half the time."""
     height, width = size
     area = random.uniform(min_area, 1) * photo.width * photo.height

@@ -63,18 +63,24 @@ def find_samples(folder: Path, labelled: bool) -> list[Sample]:
     if not classes:
         raise InputError(f"{folder}: expected one folder of photos per class, and found none")
     # macOS spells accents in file names differently from everyone else.
-    return [Sample(p, normalize("NFC", group.name)) for group in classes for p in find_photos(group)]
+    return [
+        Sample(p, normalize("NFC", group.name)) for group in classes for p in find_photos(group)
+    ]
 
 
 def evaluation_samples(folder: Path, labelled: bool) -> list[Sample]:
     """The validation split, or every photo if there is none."""
-    return find_samples(find_split(folder, "val") or find_split(folder, "train") or folder, labelled)
+    return find_samples(
+        find_split(folder, "val") or find_split(folder, "train") or folder, labelled
+    )
 
 
 def _hold_out(samples: Sequence[Sample], root: Path) -> set[Sample]:
     """A fixed share of each class, picked by name so that it is the same on every machine."""
     classes: dict[str, list[Sample]] = {}
-    for sample in sorted(samples, key=lambda s: crc32(os.fsencode(s.path.relative_to(root).as_posix()))):
+    for sample in sorted(
+        samples, key=lambda s: crc32(os.fsencode(s.path.relative_to(root).as_posix()))
+    ):
         classes.setdefault(sample.label, []).append(sample)
     counts = {label: max(1, round(len(group) * HELD_OUT_SHARE)) for label, group in classes.items()}
     return {s for label, group in classes.items() if len(group) > 1 for s in group[: counts[label]]}

@@ -9,7 +9,16 @@ import torch
 from torch import Tensor
 from torch.fx import Graph, Node
 
-from edgeattn.lowering.graph import Origin, calls, copy_graph, dtype, evaluate, origin, outputs, shape
+from edgeattn.lowering.graph import (
+    Origin,
+    calls,
+    copy_graph,
+    dtype,
+    evaluate,
+    origin,
+    outputs,
+    shape,
+)
 from edgeattn.manifest import Signature, TensorSpec
 from edgeattn.parity import Arrays, snr_db
 from edgeattn.runtime import open_session
@@ -39,7 +48,9 @@ def _tensors(graph: Graph) -> list[Node]:
     return [node for node in calls(graph) if isinstance(node.meta["val"], Tensor)]
 
 
-def first_refused(graph: Graph, target: Target, precision: Precision, inputs: Arrays) -> Origin | None:
+def first_refused(
+    graph: Graph, target: Target, precision: Precision, inputs: Arrays
+) -> Origin | None:
     """The first operation whose presence makes the converter or the runtime fail."""
     nodes = _tensors(graph)
 
@@ -70,7 +81,9 @@ def first_wrong(
         expected = evaluate(probed, [torch.from_numpy(x) for x in inputs])
         actual = _run_converted(probed, target, precision, inputs)
         pairs = zip(probes, expected, actual, strict=True)
-        wrong = next((node for node, want, got in pairs if snr_db(want.numpy(), got) < floor_db), None)
+        wrong = next(
+            (node for node, want, got in pairs if snr_db(want.numpy(), got) < floor_db), None
+        )
         if wrong is None:
             break
         culprit, position = wrong, suspects.index(wrong)

@@ -38,7 +38,9 @@ def _spec(name: str, tensor: Tensor, role: Role) -> TensorSpec:
 def _names(wanted: Sequence[object], count: int, stem: str, taken: Sequence[str] = ()) -> list[str]:
     """The user's own names where every format can hold them, or else numbered ones."""
     names = [str(name) for name in wanted]
-    valid = all(re.fullmatch(r"[A-Za-z]\w*", n, re.ASCII) and not keyword.iskeyword(n) for n in names)
+    valid = all(
+        re.fullmatch(r"[A-Za-z]\w*", n, re.ASCII) and not keyword.iskeyword(n) for n in names
+    )
     if valid and len(set(names) - set(taken)) == len(names) == count:
         return names
     return [f"{stem}_{index}" for index in range(count)]
@@ -75,7 +77,11 @@ def variations(example: Inputs) -> list[Inputs]:
     generator = torch.Generator().manual_seed(0)
 
     def vary(x: Tensor) -> list[Tensor]:
-        if x.numel() > 1 and x.min() == x.max() and (x.is_floating_point() or x.dtype == torch.uint8):
+        if (
+            x.numel() > 1
+            and x.min() == x.max()
+            and (x.is_floating_point() or x.dtype == torch.uint8)
+        ):
             # Zeros or ones only state a shape, and would hide any mistake.
             span = 1 if x.is_floating_point() else 256
             return [(torch.rand(x.shape, generator=generator) * span).to(x.dtype) for _ in range(4)]
@@ -92,7 +98,9 @@ def variations(example: Inputs) -> list[Inputs]:
 
 @torch.no_grad()
 def run_cases(model: Flat, given: Iterable[object] | None) -> Cases:
-    inputs = [model.example] if given is None else [conforming(x, model, "verify_inputs") for x in given]
+    inputs = (
+        [model.example] if given is None else [conforming(x, model, "verify_inputs") for x in given]
+    )
     if not inputs:
         raise InputError("verify_inputs is empty")
     if len(inputs) == 1:

@@ -57,11 +57,15 @@ def deliver(
         traceback.print_exc()
         progress(f"finding the operation that {title} refuses")
         culprit = blame.first_refused(graph, target, judge.precision, cases.inputs[0])
-        raise ConversionError(f"{title} cannot take {culprit or 'the model'}: {first_line(error)}") from error
+        raise ConversionError(
+            f"{title} cannot take {culprit or 'the model'}: {first_line(error)}"
+        ) from error
 
     if overflowing:
         culprit = blame.first_wrong(graph, target, judge.precision, overflowing[0], -MAX_DB / 2)
-        raise VerificationError(f"the {title} file gives NaN or infinity on an extreme input, from {culprit}")
+        raise VerificationError(
+            f"the {title} file gives NaN or infinity on an extreme input, from {culprit}"
+        )
     checks = judge.judge(actual)
     if failures := describe_failures(checks):
         if explain:

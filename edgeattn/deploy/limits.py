@@ -64,7 +64,15 @@ class Judge:
         try:
             with torch.no_grad():
                 exact = [
-                    [y.numpy() for y in wide(*(x.double() if x.is_floating_point() else x for x in map(torch.from_numpy, case)))]
+                    [
+                        y.numpy()
+                        for y in wide(
+                            *(
+                                x.double() if x.is_floating_point() else x
+                                for x in map(torch.from_numpy, case)
+                            )
+                        )
+                    ]
                     for case in self.cases.inputs
                 ]
         except RuntimeError:

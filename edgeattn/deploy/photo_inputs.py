@@ -11,14 +11,17 @@ from torch import Tensor, nn
 from edgeattn.data.folders import find_photos, find_split
 from edgeattn.deploy.pipeline import Shaped
 from edgeattn.errors import InputError
-from edgeattn.manifest import About
-from edgeattn.models.sources import Bare
 from edgeattn.images import Size, read_photo
+from edgeattn.manifest import About
 from edgeattn.models.card import Card, Model
+from edgeattn.models.catalog import SHIPPED
+from edgeattn.models.sources import Bare
 from edgeattn.samples import sample_photos
+from edgeattn.targets import Precision
 from edgeattn.tasks import TASKS
 
-VERIFY_PHOTOS = 16
+VERIFY_PHOTOS, CALIBRATION_PHOTOS = 32, 128
+_CROPS_PER_SAMPLE = 8
 
 
 @dataclass(frozen=True)
@@ -28,30 +31,44 @@ class PhotoInputs:
     card: Card
     size: Size
     photos: Sequence[Path]
+    random_crops: bool = False
 
     def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
         task = TASKS[self.card.about.task]
         for index, path in enumerate(self.photos):
-            random = np.random.default_rng(index)
-            example = task.example(read_photo(path).rgb, self.card.about, self.size, random)
-            yield tuple(x[None] for x in example)
+            random = np.random.default_rng([index, len(self.photos)])
+            photo = read_photo(path, 2 * max(self.size)).rgb
+            if self.random_crops:
+                inputs = task.augment(photo, self.size, random, 0.1)
+            else:
+                inputs = task.example(photo, self.card.about, self.size, random)
+            yield tuple(x[None] for x in inputs)
 
 
-def _shaped(card: Card, size: Size, data: Path | None) -> Shaped:
+def _shaped(model: Model, size: Size, data: Path | None, precision: Precision) -> Shaped:
+    card = model.card
     TASKS[card.about.task].check_size(size)
-    photos = sample_photos()
+    verify, calibration = PhotoInputs(card, size, sample_photos()), None
     if data is not None:
         found = find_photos(find_split(data, "train") or data)
         photos = [found[i] for i in np.random.default_rng(0).permutation(len(found))]
-    verify = PhotoInputs(card, size, photos[:VERIFY_PHOTOS])
-    return Shaped(next(iter(verify)), verify)
+        held_out = min(VERIFY_PHOTOS, len(photos) // 4 if precision == "int8" else len(photos))
+        calibration = PhotoInputs(card, size, photos[held_out:][:CALIBRATION_PHOTOS])
+        verify = PhotoInputs(card, size, photos[:held_out]) if held_out > 1 else verify
+    elif model.quantization or card.about.name in SHIPPED:
+        calibration = PhotoInputs(
+            card, size, sample_photos() * _CROPS_PER_SAMPLE, random_crops=True
+        )
+    return Shaped(next(iter(verify)), verify, calibration, model.quantization)
 
 
 @torch.no_grad()
 def _settle_statistics(model: Model, size: Size) -> None:
     """Give an untrained network BatchNorm statistics, so that its outputs follow its input."""
     graph = TASKS[model.card.about.task].graph(model).eval()
-    batch = [torch.cat(xs) for xs in zip(*PhotoInputs(model.card, size, sample_photos()), strict=True)]
+    batch = [
+        torch.cat(xs) for xs in zip(*PhotoInputs(model.card, size, sample_photos()), strict=True)
+    ]
     for module in graph.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.train().momentum = 1.0
@@ -75,13 +92,17 @@ def _bare_inputs(model: Bare, sizes: Sequence[Size], data: Path | None) -> Shape
 
 
 def subject_of(
-    model: Model | Bare, sizes: Sequence[Size], data: Path | None
+    model: Model | Bare, sizes: Sequence[Size], data: Path | None, precision: Precision = "fp32"
 ) -> tuple[nn.Module, About, list[Shaped]]:
     """The first three fields of a `Job`."""
     if isinstance(model, Bare):
-        return model.network, About(type(model.network).__name__), [_bare_inputs(model, sizes, data)]
+        return (
+            model.network,
+            About(type(model.network).__name__),
+            [_bare_inputs(model, sizes, data)],
+        )
     card = model.card
-    shaped = [_shaped(card, size, data) for size in sizes or [card.size]]
+    shaped = [_shaped(model, size, data, precision) for size in sizes or [card.size]]
     if card.about.untrained:
         _settle_statistics(model, sizes[0] if sizes else card.size)
     return TASKS[card.about.task].graph(model), card.about, shaped

@@ -95,11 +95,15 @@ def _export_variant(job: Job, shaped: Shaped, folder: Path, progress: Progress) 
         judge.require_testable()
         usual = [list(map(torch.from_numpy, case)) for case in cases.inputs]
         extremes = extreme_inputs(signature, usual)
-        graph, headroom = secure_headroom(graph, [usual[0], *extremes])
+        # Learned ranges describe the graph as it was trained.
+        rescale = job.precision != "int8" or not shaped.learned
+        graph, headroom = secure_headroom(graph, [usual[0], *extremes], rescale)
         errors: tuple[LayerError, ...] = ()
         if job.precision == "int8":
             progress(f"calibrating on {len(samples)} inputs")
-            files, errors = deliver_int8(Quantizer(graph, samples, shaped.learned), judge, paths, progress)
+            files, errors = deliver_int8(
+                Quantizer(graph, samples, shaped.learned), judge, paths, progress
+            )
         else:
             tried = extremes if job.precision == "fp16" and judge.enforce else []
             fitting = [[x.numpy() for x in xs] for xs in tried if fits_fp16(model(*xs))]
@@ -124,5 +128,11 @@ def export_bundle(job: Job, out: Path, progress: Progress) -> None:
             raise ConversionError(f"{error} (full log: {kept})") from error
         tools = {name: version(name) for name in packages}
         Manifest(
-            FORMAT, FORMAT_VERSION, job.about, job.precision, job.checks_accuracy, tuple(variants), tools
+            FORMAT,
+            FORMAT_VERSION,
+            job.about,
+            job.precision,
+            job.checks_accuracy,
+            tuple(variants),
+            tools,
         ).write(folder)

@@ -1,6 +1,7 @@
 """int8 files that meet the floor: the most sensitive layers stay in float until they do."""
 
 import shutil
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from torch.fx import Graph
 from edgeattn.deploy.delivery import Progress, deliver
 from edgeattn.deploy.limits import Judge
 from edgeattn.errors import VerificationError
+from edgeattn.lowering.forms import FORMS
 from edgeattn.manifest import Check, LayerError, ModelFile
 from edgeattn.quantization.quantizer import Quantizer
 from edgeattn.runtime import open_session
@@ -26,15 +28,17 @@ _MARGINS_DB = (0.5, 2.5, 6.0)
 def _passes_with(margin_db: float, check: Check) -> bool:
     ratio = 10 ** (margin_db / 20)
     worse = {"rms_levels": check.value * ratio, "agreement": 1 - (1 - check.value) * ratio}
-    value = check.value - margin_db if check.metric.endswith("_db") else worse.get(check.metric, check.value)
+    value = (
+        check.value - margin_db
+        if check.metric.endswith("_db")
+        else worse.get(check.metric, check.value)
+    )
     return replace(check, value=value).passed
 
 
-def _acceptable(judge: Judge, margin_db: float, graph: Graph) -> bool:
-    return not judge.enforce or all(_passes_with(margin_db, check) for check in judge.simulate(graph))
-
-
-def _with_cost(file: ModelFile, path: Path, plain: Graph, judge: Judge, progress: Progress) -> ModelFile:
+def _with_cost(
+    file: ModelFile, path: Path, plain: Graph, judge: Judge, progress: Progress
+) -> ModelFile:
     """Time the file beside one with no layer promoted."""
     if file.method != "ran":
         return file
@@ -51,12 +55,37 @@ def _with_cost(file: ModelFile, path: Path, plain: Graph, judge: Judge, progress
 def deliver_int8(
     quantizer: Quantizer, judge: Judge, paths: Mapping[Target, Path], progress: Progress
 ) -> tuple[Sequence[ModelFile], tuple[LayerError, ...]]:
+    progress("rounding weights")
+    tops = {target: FORMS[target].weight_levels for target in paths}
+    # One set of layers is promoted for all targets, so the coarsest weights decide.
+    coarsest = min(tops.values())
+    shares = quantizer.error_shares(coarsest)
+    ranked = sorted(shares, key=lambda site: -shares[site])
+
+    def acceptable(margin_db: float, count: int) -> bool:
+        checks = (
+            judge.simulate(quantizer.build(coarsest, set(ranked[:count]))) if judge.enforce else ()
+        )
+        return all(_passes_with(margin_db, check) for check in checks)
+
     for margin_db in _MARGINS_DB:
-        progress("rounding weights and simulating int8")
-        promoted = set(quantizer.promote(partial(_acceptable, judge, margin_db)))
-        graph, last = quantizer.build(promoted), margin_db == _MARGINS_DB[-1]
+        count, last = 0, margin_db == _MARGINS_DB[-1]
+        if not acceptable(margin_db, 0):
+            progress("choosing the layers that must stay in float")
+            count = bisect_left(range(len(ranked)), True, 1, key=partial(acceptable, margin_db))
+        promoted = set(ranked[:count])
         try:
-            files = [deliver(graph, t, judge, path, progress, explain=last) for t, path in paths.items()]
+            files = [
+                deliver(
+                    quantizer.build(tops[target], promoted),
+                    target,
+                    judge,
+                    path,
+                    progress,
+                    explain=last,
+                )
+                for target, path in paths.items()
+            ]
             break
         except VerificationError:
             if last:
@@ -64,5 +93,8 @@ def deliver_int8(
             for package in filter(Path.is_dir, paths.values()):
                 shutil.rmtree(package)
     if promoted:
-        files = [_with_cost(f, paths[f.target], quantizer.build(), judge, progress) for f in files]
-    return files, quantizer.report(promoted)
+        files = [
+            _with_cost(f, paths[f.target], quantizer.build(tops[f.target]), judge, progress)
+            for f in files
+        ]
+    return files, quantizer.report(coarsest, promoted, shares)

@@ -27,7 +27,9 @@ def _own_files(out: Path) -> set[Path]:
     except InputError as error:
         raise InputError(f"refusing to overwrite: {error}") from error
     blobs = [file.file for variant in variants for file in variant.files]
-    blobs += [b for variant in variants for case in variant.golden for b in case.inputs + case.outputs]
+    blobs += [
+        b for variant in variants for case in variant.golden for b in case.inputs + case.outputs
+    ]
     return {out / name for name in (MANIFEST, LOG, *(blob.path for blob in blobs))}
 
 

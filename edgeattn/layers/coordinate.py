@@ -2,17 +2,22 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 class CoordAttention(nn.Module):
-    """(N, C, H, W) -> same: y[c, i, j] = x[c, i, j] * row_gate[c, i] * column_gate[c, j]."""
+    """(N, C, H, W) -> same: y[c, i, j] = x[c, i, j] * row_gate[c, i] * column_gate[c, j].
 
-    def __init__(self, channels: int, reduction: int = 32) -> None:
+    `hard_gates` uses ReLU and hard sigmoids, which fuse into the convs, for hard-swish and sigmoids.
+    """
+
+    def __init__(self, channels: int, reduction: int = 32, hard_gates: bool = False) -> None:
         super().__init__()
         hidden = max(8, channels // reduction)
         self.conv1 = nn.Conv2d(channels, hidden, 1)
         self.bn1 = nn.BatchNorm2d(hidden)
+        self.act, self.squash = (
+            (nn.ReLU(), nn.Hardsigmoid()) if hard_gates else (nn.Hardswish(), nn.Sigmoid())
+        )
         self.conv_h = nn.Conv2d(hidden, channels, 1)
         self.conv_w = nn.Conv2d(hidden, channels, 1)
 
@@ -20,9 +25,9 @@ class CoordAttention(nn.Module):
         """The row gate (N, C, H, 1) and the column gate (N, C, 1, W)."""
         # Joined, so that BatchNorm takes its statistics over both strips.
         strips = torch.cat([x.mean(3, keepdim=True), x.mean(2, keepdim=True).mT], dim=2)
-        hidden = functional.hardswish(self.bn1(self.conv1(strips)))
+        hidden = self.act(self.bn1(self.conv1(strips)))
         rows, columns = hidden.split(list(x.shape[2:]), dim=2)
-        return self.conv_h(rows).sigmoid(), self.conv_w(columns.mT).sigmoid()
+        return self.squash(self.conv_h(rows)), self.squash(self.conv_w(columns.mT))
 
     def forward(self, x: Tensor) -> Tensor:
         row_gate, column_gate = self.gates(x)

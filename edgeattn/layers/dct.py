@@ -22,10 +22,16 @@ class DctAttention(nn.Module):
 
     Channels are cut into one group per frequency. `u` and `v` are that frequency's orthonormal
     DCT waves on a `size` x `size` grid, with the pooling from H x W to the grid folded in.
+    `hard_gates` uses a hard sigmoid.
     """
 
     def __init__(
-        self, channels: int, size: int = 7, frequencies: Frequencies = "top16", reduction: int = 16
+        self,
+        channels: int,
+        size: int = 7,
+        frequencies: Frequencies = "top16",
+        reduction: int = 16,
+        hard_gates: bool = False,
     ) -> None:
         super().__init__()
         if size < GRID:
@@ -34,6 +40,7 @@ class DctAttention(nn.Module):
         self.size = size
         self.frequencies = frequency_pairs(frequencies)
         hidden = max(1, channels // reduction)
+        self.squash = nn.Hardsigmoid() if hard_gates else nn.Sigmoid()
         self.fc = nn.Sequential(
             nn.Linear(channels, hidden, bias=False),
             nn.ReLU(),
@@ -54,7 +61,7 @@ class DctAttention(nn.Module):
         """The channel gate, (N, C, 1, 1)."""
         vertical, horizontal = map(x.new_tensor, self.basis(int(x.shape[2]), int(x.shape[3])))
         spectrum = ((x * vertical[:, :, None]).sum(2) * horizontal).sum(2)
-        gate: Tensor = self.fc(spectrum).sigmoid()
+        gate: Tensor = self.squash(self.fc(spectrum))
         return gate[:, :, None, None]
 
     def forward(self, x: Tensor) -> Tensor:

@@ -26,7 +26,9 @@ def per_channel(constant: Tensor, sizes: tuple[int, ...], axis: int) -> Tensor |
 
 
 def has_weights(value: object) -> bool:
-    return ops.Conv.of(value) is not None or (isinstance(value, Node) and value.target is ops.LINEAR)
+    return ops.Conv.of(value) is not None or (
+        isinstance(value, Node) and value.target is ops.LINEAR
+    )
 
 
 def _is_transposed(layer: Node) -> bool:

@@ -44,7 +44,9 @@ def to_module(graph: Graph) -> GraphModule:
                 ends.append(assembled.call_function(aten.clone.default, (end,)) if alias else end)
             assembled.output(tuple(ends))
             break
-        shareable = node.target in (ops.LINEAR, ops.CONV, ops.BMM) or "per_channel" in str(node.target)
+        shareable = node.target in (ops.LINEAR, ops.CONV, ops.BMM) or "per_channel" in str(
+            node.target
+        )
         args, kwargs = map_aggregate(
             (node.args, node.kwargs), lambda item, shareable=shareable: lift(item, shareable)
         )

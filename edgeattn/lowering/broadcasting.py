@@ -6,8 +6,17 @@ import torch
 from torch.fx import Node
 
 from edgeattn.lowering import ops
+from edgeattn.lowering.affine import has_weights
 from edgeattn.lowering.graph import (
-    Rules, Value, arguments, dtype, is_op, is_private, numel, reapply, shape,
+    Rules,
+    Value,
+    arguments,
+    dtype,
+    is_op,
+    is_private,
+    numel,
+    reapply,
+    shape,
 )  # fmt: skip
 
 
@@ -34,6 +43,25 @@ def _binary(node: Node, x: Value, y: Value, **options: Any) -> Value | None:
     return None
 
 
+def _gate_scale(node: Node, x: Value, gate: Value) -> Value | None:
+    """A hard gate's 1/6 moves to the end of the product, if a layer there will absorb it."""
+    if (
+        not is_private(gate, ops.MUL)
+        or ops.scalar_of(gate.args[1]) is None
+        or not isinstance(x, Node)
+    ):
+        return None
+    end = node
+    while is_private(end, ops.MUL) and next(iter(end.users)).args[0] is end:
+        end = next(iter(end.users))
+    unscaled, number = arguments(gate)
+    return ops.mul(ops.mul(x, unscaled), number) if has_weights(end) else None
+
+
+def _past_gate(node: Node, x: Value, gate: Value) -> Value | None:
+    return _gate_scale(node, x, gate) or _gate_scale(node, gate, x)
+
+
 def _as_product(node: Node, x: Value, sizes: list[int]) -> Value | None:
     if not dtype(x).is_floating_point:
         return None
@@ -46,5 +74,6 @@ def _as_product(node: Node, x: Value, sizes: list[int]) -> Value | None:
 
 
 RULES: Rules = {**dict.fromkeys(ops.UNARY, _unary), **dict.fromkeys(ops.BINARY, _binary)}
+GATE_RULES: Rules = {ops.MUL: _past_gate}
 # Delegates take a multiplication by ones, but no broadcast on its own.
 EXPAND_RULES: Rules = {ops.EXPAND: _as_product}

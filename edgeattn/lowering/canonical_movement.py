@@ -107,7 +107,9 @@ def _repeat(node: Node, x: Value, counts: Sequence[int]) -> Value:
     return tile(x, counts, [1] * len(counts))
 
 
-def _pad(node: Node, x: Value, margins: Sequence[int], mode: str, fill: float | None) -> Value | None:
+def _pad(
+    node: Node, x: Value, margins: Sequence[int], mode: str, fill: float | None
+) -> Value | None:
     if mode != "constant" and any(margins):
         return None
     # Zeros next to an FFT stay a concatenation, so that they can leave its matrix.

@@ -153,7 +153,9 @@ def capture(model: Flat) -> Graph:
     for node, spec in zip(placeholders, program.graph_signature.input_specs, strict=True):
         if spec.kind == InputKind.USER_INPUT:
             values[node] = graph.placeholder(node.name)
-            values[node].meta.update(val=without_data(node.meta["val"]), origin=Origin("input", "", ""))
+            values[node].meta.update(
+                val=without_data(node.meta["val"]), origin=Origin("input", "", "")
+            )
         else:
             values[node] = stored[str(spec.target)]
 
@@ -170,7 +172,9 @@ def capture(model: Flat) -> Graph:
         examples = pytree.tree_leaves(node.meta.get("val"))
         sizes = [size for x in examples for size in (x.shape if isinstance(x, Tensor) else [x])]
         if any(isinstance(size, torch.SymInt | torch.SymFloat | torch.SymBool) for size in sizes):
-            raise cannot_lower(twin, "its result depends on tensor values; phones need static shapes")
+            raise cannot_lower(
+                twin, "its result depends on tensor values; phones need static shapes"
+            )
         if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) and (
             node.target is not aten.scaled_dot_product_attention.default
         ):
@@ -178,7 +182,9 @@ def capture(model: Flat) -> Graph:
         twin.meta["val"] = without_data(node.meta.get("val"))
 
     results = []
-    ends = zip(program.graph.output_node().args[0], program.graph_signature.output_specs, strict=True)  # type: ignore[arg-type]
+    ends = zip(
+        program.graph.output_node().args[0], program.graph_signature.output_specs, strict=True
+    )  # type: ignore[arg-type]
     for end, spec in ends:
         if spec.kind != OutputKind.USER_OUTPUT:
             raise LoweringError(

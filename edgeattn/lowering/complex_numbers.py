@@ -14,7 +14,18 @@ from torch.fx import Graph, Node
 from edgeattn.lowering import ops
 from edgeattn.lowering.fft import project
 from edgeattn.lowering.graph import (
-    Rule, Value, arguments, aten, calls, cannot_lower, dtype, emit, is_op, rank, reapply, rewrite,
+    Rule,
+    Value,
+    arguments,
+    aten,
+    calls,
+    cannot_lower,
+    dtype,
+    emit,
+    is_op,
+    rank,
+    reapply,
+    rewrite,
     shape,
 )  # fmt: skip
 
@@ -88,7 +99,9 @@ def _abs(node: Node, z: Value) -> Value:
     parts = _parts(z)
     bound = ops.add(ops.add(*(emit(aten.abs.default, part) for part in parts)), _TINY)
     real, imag = (ops.binary(ops.DIV, part, bound) for part in parts)
-    return ops.mul(emit(aten.sqrt.default, ops.add(ops.mul(real, real), ops.mul(imag, imag))), bound)
+    return ops.mul(
+        emit(aten.sqrt.default, ops.add(ops.mul(real, real), ops.mul(imag, imag))), bound
+    )
 
 
 def _div(node: Node, x: Value, y: Value) -> Value:

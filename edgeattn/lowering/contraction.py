@@ -37,7 +37,9 @@ def _best_order(view: View) -> tuple[int, tuple[Factor, ...]]:
 
 
 def _restrided(view: View, order: tuple[Factor, ...]) -> View:
-    moved = {f: Factor(f.size, math.prod(g.size for g in order[i + 1 :])) for i, f in enumerate(order)}
+    moved = {
+        f: Factor(f.size, math.prod(g.size for g in order[i + 1 :])) for i, f in enumerate(order)
+    }
     return replace(view, axes=tuple(tuple(moved.get(f, f) for f in axis) for axis in view.axes))
 
 

@@ -19,7 +19,9 @@ def _is_pointwise_along(x: Value, dim: int) -> bool:
     return is_op(x, *ops.UNARY) or (is_op(x, ops.LINEAR) and dim < rank(x) - 1)
 
 
-def _apart(x: Value, dim: int, start: int, stop: int, done: dict[Node, Value | None]) -> Value | None:
+def _apart(
+    x: Value, dim: int, start: int, stop: int, done: dict[Node, Value | None]
+) -> Value | None:
     """Positions `start:stop` of `x`, computed from one part of the concatenation behind it."""
     if not isinstance(x, Node):
         return None

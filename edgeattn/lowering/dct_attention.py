@@ -12,7 +12,17 @@ from torch.fx import Node
 
 from edgeattn.lowering import ops
 from edgeattn.lowering.depthwise import weigh
-from edgeattn.lowering.graph import Rules, Value, arguments, aten, dtype, emit, is_private, rank, shape
+from edgeattn.lowering.graph import (
+    Rules,
+    Value,
+    arguments,
+    aten,
+    dtype,
+    emit,
+    is_private,
+    rank,
+    shape,
+)
 from edgeattn.spectral import pooling_matrix
 
 
@@ -37,10 +47,13 @@ def _weights_behind(x: Value, weights: Tensor) -> tuple[Value, Tensor, bool]:
             weights = weights * constant[0]  # type: ignore[index]
             weighted |= math.prod(shape(constant)[2:]) > 1
         elif x.target is ops.MEAN:
-            weights = weights.expand(shape(source)[1:]) * math.prod(shape(x)) / math.prod(shape(source))
+            weights = (
+                weights.expand(shape(source)[1:]) * math.prod(shape(x)) / math.prod(shape(source))
+            )
         elif x.target is aten.adaptive_avg_pool2d.default and rank(x) == 4:
             rows, columns = (
-                torch.from_numpy(pooling_matrix(shape(source)[dim], shape(x)[dim])) for dim in (2, 3)
+                torch.from_numpy(pooling_matrix(shape(source)[dim], shape(x)[dim]))
+                for dim in (2, 3)
             )
             weights = rows.T @ weights @ columns
         else:

@@ -29,7 +29,9 @@ def _best_taps(length: int, padding_cost: float) -> int:
     def cost(taps: int) -> float:
         kernel = next(size for size in _KERNEL_TAPS if size >= taps)
         second_stage = 6 if taps < length else 0
-        return (kernel + second_stage) * -(-length // taps) / length + padding_cost * (length % taps > 0)
+        return (kernel + second_stage) * -(-length // taps) / length + padding_cost * (
+            length % taps > 0
+        )
 
     return min(range(min(2, length), min(length, _KERNEL_TAPS[-1]) + 1), key=cost)
 
@@ -57,7 +59,9 @@ def _short_convs(node: Node, x: Value, vertical: Tensor, horizontal: Tensor) -> 
         x, horizontal = emit(ops.PAD, x, [0, spare], 0), functional.pad(horizontal, (0, spare))
     horizontal, vertical = _normalised(horizontal, vertical)
     folded = ops.movedim(ops.reshape(x, (batch, channels, height, taps, phases)), 4, 1)
-    kernel = (horizontal * phases).reshape(channels, taps, phases).movedim(2, 0).reshape(-1, 1, taps)
+    kernel = (
+        (horizontal * phases).reshape(channels, taps, phases).movedim(2, 0).reshape(-1, 1, taps)
+    )
     partial = depthwise(ops.reshape(folded, (batch, phases * channels, height, taps)), kernel)
     partial = ops.movedim(ops.reshape(partial, (batch, phases, channels, height)), 1, 3)
     return ops.mean(ops.mul(partial, (vertical * height)[None, :, :, None].to(dtype(x))), [2, 3])
@@ -70,7 +74,9 @@ def strip_mean(x: Value, dim: int) -> Value:
     while remaining > 1:
         taps = _best_taps(remaining, padding_cost=0)
         padding = (-remaining % taps + 1) // 2
-        window, margins = (list(ops.resized((n, n), dim - 2, v)) for n, v in ((1, taps), (0, padding)))
+        window, margins = (
+            list(ops.resized((n, n), dim - 2, v)) for n, v in ((1, taps), (0, padding))
+        )
         share /= taps
         remaining = (remaining + 2 * padding - taps) // taps + 1
         weight = (1 if remaining > 1 else 1 / (share * length)) / taps

@@ -82,7 +82,9 @@ def _forward(node: Node, x: Value, dims: Sequence[int], mode: int, onesided: boo
     return scaled(x, count * _normaliser(count, mode))
 
 
-def _complex_to_complex(node: Node, z: Value, dims: Sequence[int], mode: int, forward: bool) -> Value:
+def _complex_to_complex(
+    node: Node, z: Value, dims: Sequence[int], mode: int, forward: bool
+) -> Value:
     if forward:
         return _forward(node, z, dims, mode)
     z = scaled(z, _normaliser(math.prod(shape(z)[dim] for dim in dims), mode))

@@ -12,7 +12,17 @@ from torch.fx import Node
 
 from edgeattn.lowering import ops
 from edgeattn.lowering.fft import project, projected
-from edgeattn.lowering.graph import Rules, Value, arguments, aten, is_op, is_private, numel, rank, shape
+from edgeattn.lowering.graph import (
+    Rules,
+    Value,
+    arguments,
+    aten,
+    is_op,
+    is_private,
+    numel,
+    rank,
+    shape,
+)
 
 
 def _only_sampled(x: Node) -> bool:
@@ -45,12 +55,18 @@ def _transforms(x: Value, dim: int) -> bool:
 def _support(x: Value, dim: int) -> list[int]:
     """The positions along `dim` that are not known to be zero."""
     if isinstance(x, Tensor):
-        return [i for i, used in enumerate((x != 0).movedim(dim, 0).reshape(x.shape[dim], -1).any(1)) if used]
+        return [
+            i
+            for i, used in enumerate((x != 0).movedim(dim, 0).reshape(x.shape[dim], -1).any(1))
+            if used
+        ]
     if not is_op(x, ops.CAT):
         return list(range(shape(x)[dim]))
     parts, joined = arguments(x)
     starts = [0, *accumulate(shape(part)[dim] if joined == dim else 0 for part in parts)]
-    return sorted({start + i for part, start in zip(parts, starts, strict=False) for i in _support(part, dim)})
+    return sorted(
+        {start + i for part, start in zip(parts, starts, strict=False) for i in _support(part, dim)}
+    )
 
 
 def _project(node: Node, x: Value, matrix: Tensor, dim: int, real: bool) -> Value | None:

@@ -25,6 +25,8 @@ class Forms:
     strip_pooling: StripPooling
     native: frozenset[Native] = frozenset()
     gates_channels_last: bool = False
+    # The largest int8 weight, except in depthwise convs.
+    weight_levels: int = 127
 
 
 _DESKTOP_STYLE: frozenset[Native] = frozenset({
@@ -32,10 +34,19 @@ _DESKTOP_STYLE: frozenset[Native] = frozenset({
 })  # fmt: skip
 
 FORMS: dict[Target, Forms] = {
-    "executorch": Forms(True, "average_pool", frozenset({"padded_max_pool", "padded_transposed_conv"})),
+    "executorch": Forms(
+        True, "average_pool", frozenset({"padded_max_pool", "padded_transposed_conv"})
+    ),
     "coreml": Forms(False, "mean", _DESKTOP_STYLE),
     "litert": Forms(True, "mean", frozenset({"any_axis_reduction"})),
-    "onnx": Forms(False, "average_pool", _DESKTOP_STYLE | {"padded_transposed_conv"}, gates_channels_last=True),
+    # On x86 without VNNI, ONNX Runtime adds two products in 16 bits, and full weights saturate it.
+    "onnx": Forms(
+        False,
+        "average_pool",
+        _DESKTOP_STYLE | {"padded_transposed_conv"},
+        gates_channels_last=True,
+        weight_levels=64,
+    ),
 }
 # For `lower` without a target: nothing that any of the four would refuse.
 PORTABLE = Forms(False, "average_pool")

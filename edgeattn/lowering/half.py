@@ -39,7 +39,9 @@ def in_half_precision(graph: Graph) -> Graph:
             value = ops.cast(ops.cast(twin(node.args[0]), dtype(node)), _halved(dtype(node)))
         else:
             args, kwargs = map_aggregate((node.args, node.kwargs), twin)
-            value = emit(node.target, *args, like=map_aggregate(node.meta["val"], _halved), **kwargs)
+            value = emit(
+                node.target, *args, like=map_aggregate(node.meta["val"], _halved), **kwargs
+            )
         twins[node] = value
         inherit_origin(half._root.prev, node)
     remove_dead_nodes(half)

@@ -34,5 +34,7 @@ def _product(node: Node, left: Value, right: Value) -> Value | None:
 RULES: Rules = {ops.MUL: _product}
 # No delegate has an int8 hard-swish. Here the 1/6 comes last, to fold into the next layer.
 EXPANDED_RULES: Rules = {
-    ops.HARDSWISH: lambda node, x: ops.mul(ops.mul(x, emit(ops.CLAMP, ops.add(x, 3), 0.0, 6.0)), 1 / 6)
+    ops.HARDSWISH: lambda node, x: ops.mul(
+        ops.mul(x, emit(ops.CLAMP, ops.add(x, 3), 0.0, 6.0)), 1 / 6
+    )
 }

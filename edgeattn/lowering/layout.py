@@ -18,8 +18,18 @@ from edgeattn.lowering import ops
 from edgeattn.lowering.contraction import contract
 from edgeattn.lowering.forms import Forms
 from edgeattn.lowering.graph import (
-    Value, arguments, aten, dtype, emit, inherit_origin, is_op, is_private, rank, reapply,
-    remove_dead_nodes, shape,
+    Value,
+    arguments,
+    aten,
+    dtype,
+    emit,
+    inherit_origin,
+    is_op,
+    is_private,
+    rank,
+    reapply,
+    remove_dead_nodes,
+    shape,
 )  # fmt: skip
 from edgeattn.lowering.reductions import reduce_axis, reduce_map
 from edgeattn.lowering.view import CHANNELS_LAST, MAX_RANK, Arrangement, View
@@ -80,14 +90,20 @@ class _Layout:
 
         args, kwargs = map_arg((node.args, node.kwargs), real)
         result = emit(node.target, *args, like=node.meta["val"], **kwargs)
-        return View.of(result, order) if isinstance(node.meta["val"], Tensor) else View(result, (), ())
+        return (
+            View.of(result, order) if isinstance(node.meta["val"], Tensor) else View(result, (), ())
+        )
 
     def unary(self, node: Node, x: Value, *_: Any, **__: Any) -> View | None:
         if node.target is ops.CAST and not dtype(node).is_floating_point:
             # Integer results stay at the boundary, where delegates tolerate them.
             return None
         view = self.view(x)
-        if node.target is ops.on_grid and is_op(view.base, ops.on_grid) and view.base.args[1:] == node.args[1:]:
+        if (
+            node.target is ops.on_grid
+            and is_op(view.base, ops.on_grid)
+            and view.base.args[1:] == node.args[1:]
+        ):
             return view
         return replace(view, base=reapply(node, view.base))
 
@@ -131,7 +147,9 @@ class _Layout:
         inner = math.prod(factor.size for factor in leader.axes[dim][1:])
         if inner > 1 and not leader.is_base and all(view.shape[dim] % inner == 0 for view in views):
             # The axis lies scattered in memory, and growing its outermost run is enough.
-            split = [v.reshape(ops.resized(v.shape, dim, v.shape[dim] // inner, inner)) for v in views]
+            split = [
+                v.reshape(ops.resized(v.shape, dim, v.shape[dim] // inner, inner)) for v in views
+            ]
             return self.joined(split, dim).reshape(shape(node))
         return self.joined(views, dim)
 
@@ -182,7 +200,9 @@ class _Layout:
             # The transpose back to a map is cheaper before the conv widens it.
             return None
         channels_last = view.permute(CHANNELS_LAST)
-        mixed = contract(channels_last, conv.weight.flatten(1), conv.bias, _only_path_from_matmul(x))
+        mixed = contract(
+            channels_last, conv.weight.flatten(1), conv.bias, _only_path_from_matmul(x)
+        )
         return mixed.permute(_CHANNELS_FIRST)
 
 

@@ -188,7 +188,9 @@ def matmul(x: Value, y: Value) -> Value:
         return movedim(matmul(movedim(y, -1, -2), x.mT), -1, -2)
     batch = torch.broadcast_shapes(shape(x)[:-2], shape(y)[:-2])
     x, y = (
-        reshape(expand(operand, (*batch, *shape(operand)[-2:])), (batch.numel(), *shape(operand)[-2:]))
+        reshape(
+            expand(operand, (*batch, *shape(operand)[-2:])), (batch.numel(), *shape(operand)[-2:])
+        )
         for operand in (x, y)
     )
     return reshape(emit(BMM, x, y), (*batch, shape(x)[1], shape(y)[2]))

@@ -3,9 +3,23 @@
 from torch.fx import Graph
 
 from edgeattn.lowering import (
-    affine, broadcasting, canonical_arithmetic, canonical_movement, coordinate_attention,
-    dct_attention, depthwise, fft, fft_pruning, gathering, hard_swish, movement, normalisation, padding,
-    pooling, scales, transposed_conv,
+    affine,
+    broadcasting,
+    canonical_arithmetic,
+    canonical_movement,
+    coordinate_attention,
+    dct_attention,
+    depthwise,
+    fft,
+    fft_pruning,
+    gathering,
+    hard_swish,
+    movement,
+    normalisation,
+    padding,
+    pooling,
+    scales,
+    transposed_conv,
 )  # fmt: skip
 from edgeattn.lowering.capture import Flat, capture
 from edgeattn.lowering.complex_numbers import lower_complex_numbers
@@ -24,8 +38,11 @@ _UNLESS_NATIVE: dict[Native, Rules] = {
 
 
 def lower_shared(model: Flat) -> Graph:
-    """The rewrites that every target wants."""
-    graph = capture(model)
+    return simplify(capture(model))
+
+
+def simplify(graph: Graph) -> Graph:
+    """The rewrites that every target wants, in place."""
     rewrite(graph, {**canonical_movement.RULES, **canonical_arithmetic.RULES})
     rewrite(graph, normalisation.RULES)
     rewrite(graph, fft.RULES)
@@ -35,7 +52,9 @@ def lower_shared(model: Flat) -> Graph:
     rewrite_fully(graph, movement.RULES, broadcasting.RULES, hard_swish.RULES)
     rewrite(graph, dct_attention.RULES)
     rewrite(graph, {**pooling.ADAPTIVE_RULES, **gathering.RULES, **padding.CIRCULAR_RULES})
-    rewrite_fully(graph, movement.RULES, affine.RULES, coordinate_attention.RULES)
+    rewrite_fully(
+        graph, movement.RULES, affine.RULES, broadcasting.GATE_RULES, coordinate_attention.RULES
+    )
     return graph
 
 

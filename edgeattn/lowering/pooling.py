@@ -51,9 +51,15 @@ def _average(node: Node, x: Value, *options: Sequence[int]) -> Value | None:
             return ops.mean(x, whole)
     # Whatever divisor the original uses at the borders is restored by a constant map.
     ones = torch.ones(1, 1, *shape(x)[2:], dtype=dtype(x))
-    divisors = ops.AVG_POOL(ones, *options) / average_pool(functional.pad(ones, margins), window, stride)
+    divisors = ops.AVG_POOL(ones, *options) / average_pool(
+        functional.pad(ones, margins), window, stride
+    )
     pooled = average_pool(emit(ops.PAD, x, margins, 0) if any(margins) else x, window, stride)
-    return pooled if torch.allclose(divisors, ones[..., :1, :1], 0, 1e-6) else ops.mul(pooled, divisors)
+    return (
+        pooled
+        if torch.allclose(divisors, ones[..., :1, :1], 0, 1e-6)
+        else ops.mul(pooled, divisors)
+    )
 
 
 def _max(node: Node, x: Value, *options: Sequence[int]) -> Value | None:
@@ -63,7 +69,9 @@ def _max(node: Node, x: Value, *options: Sequence[int]) -> Value | None:
     if not any(margins):
         return None
     non_negative = is_op(x, ops.RELU) or (is_op(x, ops.CLAMP) and x.args[1] == 0)
-    padded = emit(ops.PAD, x, margins, 0) if non_negative else pad_with_edges(x, margins, "replicate")
+    padded = (
+        emit(ops.PAD, x, margins, 0) if non_negative else pad_with_edges(x, margins, "replicate")
+    )
     return emit(ops.MAX_POOL, padded, window, stride, [0, 0], [1, 1], False)
 
 

@@ -24,7 +24,9 @@ def reduce_map(op: Any, x: Value, dims: list[int], forms: Forms) -> Value | None
     """Over the spatial axes of an (N, C, H, W) map. None asks for `reduce_axis` instead."""
     window = [shape(x)[dim] if dim in dims else 1 for dim in (2, 3)]
     if op is ops.AMAX:
-        return ops.mean(x, dims, op) if "any_axis_reduction" in forms.native else _max_pool(x, window)
+        return (
+            ops.mean(x, dims, op) if "any_axis_reduction" in forms.native else _max_pool(x, window)
+        )
     if tuple(window) == shape(x)[2:]:
         return emit(ops.MEAN, x, [2, 3], True)
     if forms.strip_pooling == "depthwise":
@@ -41,7 +43,9 @@ def reduce_axis(op: Any, view: View, dim: int, forms: Forms) -> View:
     outer, length, inner = block.shape
     if length <= _FEW:
         # Divided first, so that the sum stays within the input's range.
-        whole = ops.mul(block.reshape((1, *block.shape)).realise(), 1 / length if op is ops.MEAN else 1)
+        whole = ops.mul(
+            block.reshape((1, *block.shape)).realise(), 1 / length if op is ops.MEAN else 1
+        )
         combine = partial(ops.binary, ops.ADD if op is ops.MEAN else aten.maximum.default)
         result = View.of(reduce(combine, (ops.narrow(whole, 2, i, i + 1) for i in range(length))))
     elif "any_axis_reduction" in forms.native:

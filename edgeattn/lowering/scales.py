@@ -39,7 +39,9 @@ def _biased(node: Node, x: Value, weight: Value, bias: Value | None, *rest: Any)
     x, factor = _split(x)
     if factor == 1 or isinstance(bias, Node):
         return None
-    return scaled(emit(node.target, x, weight, None if bias is None else bias / factor, *rest), factor)
+    return scaled(
+        emit(node.target, x, weight, None if bias is None else bias / factor, *rest), factor
+    )
 
 
 def _product(node: Node, x: Value, y: Value) -> Value | None:

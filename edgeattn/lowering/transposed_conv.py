@@ -34,7 +34,9 @@ def _convolution(node: Node, *_: Any) -> Value | None:
     weight[:, :, :: conv.dilation[0], :: conv.dilation[1]] = conv.weight
     rows, columns = (
         max(0, extra - pad, step - span)
-        for extra, pad, step, span in zip(conv.output_padding, conv.padding, conv.stride, spans, strict=True)
+        for extra, pad, step, span in zip(
+            conv.output_padding, conv.padding, conv.stride, spans, strict=True
+        )
     )
     weight = functional.pad(weight, (0, columns, 0, rows))
     inputs, outputs = len(weight) // conv.groups, weight.shape[1]

@@ -55,7 +55,12 @@ def _transposed(x: Value, wanted: Sequence[Factor]) -> Value:
             end = found + 1
             while end < len(current) and current[end] == wanted[position + end - found]:
                 end += 1
-            blocks = [current[:position], current[position:found], current[found:end], current[end:]]
+            blocks = [
+                current[:position],
+                current[position:found],
+                current[found:end],
+                current[end:],
+            ]
             x = ops.reshape(x, [math.prod(f.size for f in block) for block in blocks])
             x = ops.permute(x, [0, 2, 1, 3])
             current = blocks[0] + blocks[2] + blocks[1] + blocks[3]
@@ -73,7 +78,9 @@ class View:
     @classmethod
     def of(cls, base: Value, order: Sequence[int] | None = None) -> "View":
         order, sizes = tuple(order or range(rank(base))), shape(base)
-        strides = {axis: math.prod(sizes[a] for a in order[i + 1 :]) for i, axis in enumerate(order)}
+        strides = {
+            axis: math.prod(sizes[a] for a in order[i + 1 :]) for i, axis in enumerate(order)
+        }
         axes = tuple((Factor(n, strides[axis]),) if n > 1 else () for axis, n in enumerate(sizes))
         return cls(base, order, axes)
 

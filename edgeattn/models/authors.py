@@ -100,6 +100,8 @@ def infer_options(
         near = [round(gauges[0] + step / 100, 2) for step in range(-3, 4)]
         widths = sorted([gauges[0], *near], key=lambda w: (len(str(w)), abs(w - gauges[0])))
         with torch.device("meta"):
-            fitting = (w for w in widths if w > 0 and not mismatches(build(width=w, **options), state))
+            fitting = (
+                w for w in widths if w > 0 and not mismatches(build(width=w, **options), state)
+            )
             options["width"] = next(fitting, gauges[0])
     return options

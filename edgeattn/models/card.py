@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from edgeattn.manifest import About
 
@@ -27,3 +27,5 @@ class Card:
 class Model:
     network: nn.Module
     card: Card
+    # The gains and ranges that quantization-aware training arrived at.
+    quantization: dict[str, Tensor] = field(default_factory=dict)

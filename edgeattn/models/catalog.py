@@ -74,7 +74,10 @@ CATALOG: dict[str, Entry] = {
 }
 
 # Trained checkpoints inside the package. Each has a card of the same name beside it.
-SHIPPED: dict[str, Path] = {}
+SHIPPED = {
+    name: Path(__file__).parent / "shipped" / f"{name}.safetensors"
+    for name in ("demo_flowers", "demo_inpaint")
+}
 
 
 def find_entry(name: str) -> Entry:

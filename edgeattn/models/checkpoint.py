@@ -19,6 +19,7 @@ State = dict[str, Tensor]
 
 # What a training run's folder calls its result.
 RUN_CHECKPOINT = "model.safetensors"
+_QUANTIZATION = "quantization:"
 
 
 def write_tensors(path: Path, tensors: State, metadata: dict[str, Any]) -> None:
@@ -35,7 +36,14 @@ def read_tensors(path: Path) -> tuple[State, Any]:
 
 
 def save_checkpoint(model: Model, path: Path) -> None:
-    write_tensors(path, model.network.state_dict(), asdict(model.card))
+    learned = {_QUANTIZATION + key: value for key, value in model.quantization.items()}
+    write_tensors(path, model.network.state_dict() | learned, asdict(model.card))
+
+
+def take_quantization(state: State) -> State:
+    """Remove the quantization settings from `state`, and return them."""
+    keys = [key for key in state if key.startswith(_QUANTIZATION)]
+    return {key.removeprefix(_QUANTIZATION): state.pop(key) for key in keys}
 
 
 def _find_state(saved: Any) -> State:

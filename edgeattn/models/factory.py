@@ -13,7 +13,7 @@ from edgeattn.models import authors
 from edgeattn.models.backbone import Backbone
 from edgeattn.models.card import Card, Model
 from edgeattn.models.catalog import CATALOG, SHIPPED, find_entry
-from edgeattn.models.checkpoint import State, read_checkpoint
+from edgeattn.models.checkpoint import State, read_checkpoint, take_quantization
 from edgeattn.models.pretrained import imagenet_labels, load_backbone
 from edgeattn.models.state import load_state
 
@@ -29,7 +29,9 @@ def accepted_options(name: str) -> set[str]:
 def build_network(name: str, options: dict[str, Any]) -> nn.Module:
     accepted = accepted_options(name)
     if unknown := sorted(options.keys() - accepted):
-        raise InputError(f"{name} has no option {unknown[0]!r}; it has {', '.join(sorted(accepted))}")
+        raise InputError(
+            f"{name} has no option {unknown[0]!r}; it has {', '.join(sorted(accepted))}"
+        )
     for option, limit in (("width", 8), ("num_classes", 10**6), ("blocks", 1000)):
         value = options.get(option, 1)
         if not isinstance(value, int | float) or not 0 < value <= limit:
@@ -53,8 +55,9 @@ def _new_card(name: str, options: dict[str, Any], untrained: bool) -> Card:
 
 def _restore(card: Card, state: State, source: object) -> Model:
     network = build_network(card.architecture, card.options)
+    learned = take_quantization(state)
     load_state(network, state, source, card.architecture)
-    return Model(network, card)
+    return Model(network, card, learned)
 
 
 def open_checkpoint(path: Path) -> Model:

@@ -14,7 +14,13 @@ _Padding = Literal["reflect", "zeros"]
 
 
 def ffc_unit(
-    source: int, target: int, stride: int, ratio_in: float, ratio_out: float, lfu: bool, padding: _Padding
+    source: int,
+    target: int,
+    stride: int,
+    ratio_in: float,
+    ratio_out: float,
+    lfu: bool,
+    padding: _Padding,
 ) -> FfcBnAct:
     ffc = FFC(
         source, target, 3, stride, 1, padding_mode=padding,

@@ -29,8 +29,12 @@ class _SmoothFill(nn.Module):
         # Laid over itself, a level's few known pixels count for more than distant ones.
         known, hole = known + hole * known, hole * hole
         for kernel in self.kernels[level]:
-            below = functional.conv2d(known + hole * below, kernel.expand(3, 1, 5, 5), padding=2, groups=3)
-        doubled: Tensor = functional.interpolate(known + hole * below, scale_factor=2, mode="bilinear")
+            below = functional.conv2d(
+                known + hole * below, kernel.expand(3, 1, 5, 5), padding=2, groups=3
+            )
+        doubled: Tensor = functional.interpolate(
+            known + hole * below, scale_factor=2, mode="bilinear"
+        )
         return doubled[:, :, :height, :width]
 
 
@@ -44,11 +48,15 @@ class _Up(nn.Module):
 
     def __init__(self, source: int, target: int) -> None:
         super().__init__()
-        self.narrow = nn.Sequential(nn.Conv2d(source, target, 1, bias=False), nn.BatchNorm2d(target))
+        self.narrow = nn.Sequential(
+            nn.Conv2d(source, target, 1, bias=False), nn.BatchNorm2d(target)
+        )
         self.blend = _conv(target, target, 3)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        y: Tensor = self.blend(functional.interpolate(self.narrow(x), scale_factor=2, mode="bilinear") + skip)
+        y: Tensor = self.blend(
+            functional.interpolate(self.narrow(x), scale_factor=2, mode="bilinear") + skip
+        )
         return y
 
 

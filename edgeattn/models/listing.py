@@ -32,5 +32,7 @@ def list_models() -> list[Listed]:
     for name in SHIPPED:
         model = load_model(name)
         summary = f"{model.card.architecture}, trained on flower photos"
-        listed.append(Listed(name, str(model.card.about.task), _count(model.network), "shipped", summary))
+        listed.append(
+            Listed(name, str(model.card.about.task), _count(model.network), "shipped", summary)
+        )
     return listed

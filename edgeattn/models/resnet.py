@@ -41,7 +41,7 @@ class BlockPlan(NamedTuple):
         return self.shortcut.stride > 1 or self.shortcut.source != self.shortcut.target
 
 
-class _ResNet(Backbone):
+class ResNet(Backbone):
     def __init__(
         self, shape: Shape, block: Callable[[BlockPlan], nn.Module], num_classes: int, width: float
     ) -> None:
@@ -97,7 +97,7 @@ class FcaBlock(nn.Module):
         return functional.relu(self.att(y) + self.downsample(x), inplace=True)
 
 
-class FcaNet(_ResNet):
+class FcaNet(ResNet):
     """DCT attention follows the last BatchNorm of every residual branch."""
 
     def __init__(
@@ -112,7 +112,7 @@ class FcaNet(_ResNet):
 
 
 class FfcBlock(nn.Module):
-    def __init__(self, plan: BlockPlan, ratio: float, lfu: bool, se: bool) -> None:
+    def __init__(self, plan: BlockPlan, ratio: float, lfu: bool, se: bool, despike: bool) -> None:
         super().__init__()
         ratio_out = 0 if plan.stage == 3 else ratio
         ratio_in = (ratio if plan.stage else 0) if plan.first else ratio_out
@@ -121,7 +121,7 @@ class FfcBlock(nn.Module):
             source, target, kernel, stride, groups = conv
             ffc = FFC(
                 source, target, kernel, stride, kernel // 2, groups=groups,
-                ratio_in=ratio_in, ratio_out=ratio_out, lfu=lfu,
+                ratio_in=ratio_in, ratio_out=ratio_out, lfu=lfu, despike=despike,
             )  # fmt: skip
             return FfcBnAct(ffc, relu)
 
@@ -143,7 +143,7 @@ class FfcBlock(nn.Module):
         )
 
 
-class FfcResNet(_ResNet):
+class FfcResNet(ResNet):
     """Every conv in a block is an FFC. The last stage takes global channels and emits none."""
 
     def __init__(
@@ -155,5 +155,8 @@ class FfcResNet(_ResNet):
         ratio: float = 0.5,
         lfu: bool = True,
         se: bool = False,
+        despike: bool = False,
     ) -> None:
-        super().__init__(shape, lambda plan: FfcBlock(plan, ratio, lfu, se), num_classes, width)
+        super().__init__(
+            shape, lambda plan: FfcBlock(plan, ratio, lfu, se, despike), num_classes, width
+        )

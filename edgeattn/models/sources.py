@@ -11,10 +11,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from edgeattn.errors import InputError, first_line
-from edgeattn.manifest import About, TaskName
+from edgeattn.manifest import About
 from edgeattn.models.card import Card, Model
 from edgeattn.models.catalog import CATALOG, SHIPPED, find_entry
-from edgeattn.models.checkpoint import read_checkpoint
+from edgeattn.models.checkpoint import read_checkpoint, take_quantization
 from edgeattn.models.factory import CUSTOM, load_model, open_checkpoint
 from edgeattn.models.state import load_state, strip_wrappers
 
@@ -27,7 +27,7 @@ class Bare:
     example_inputs: Sequence[Tensor] | None
 
 
-def _is_factory(source: str) -> bool:
+def is_factory(source: str) -> bool:
     return source.rpartition(":")[0].endswith(".py")
 
 
@@ -64,9 +64,10 @@ def _open_factory(
     if card is not None:
         options, classes = card.options | options, len(card.about.labels)
     bare = _call_factory(source, options, classes)
+    learned = take_quantization(state)
     exact = state.keys() == bare.network.state_dict().keys()
     load_state(bare.network, state if exact else strip_wrappers(state), weights, source)
-    return bare if card is None else Model(bare.network, card)
+    return bare if card is None else Model(bare.network, card, learned)
 
 
 def open_model(
@@ -79,11 +80,11 @@ def open_model(
         raise InputError(f"{source}: name the function that builds the model, as in {source}:build")
     if path.suffix == ".pt2":
         raise InputError(f"{source}: loading a .pt2 runs pickled code; use file.py:factory instead")
-    if not (_is_factory(source) or path.exists() or path.suffix or path.parent.name):
+    if not (is_factory(source) or path.exists() or path.suffix or path.parent.name):
         find_entry(source)
     if pretrained:
         raise InputError("--pretrained is for catalog names")
-    if _is_factory(source):
+    if is_factory(source):
         return _open_factory(source, weights, options)
     if weights is not None or options:
         raise InputError(f"{source}: a checkpoint takes no other weights and no options")
@@ -99,19 +100,20 @@ def open_task_model(
     return model
 
 
-def task_of(source: str) -> TaskName | None:
-    if _is_factory(source):
-        return "classification"
-    return CATALOG[source].task if source in CATALOG else open_task_model(source).card.about.task
-
-
 def open_for_training(
-    source: str, weights: Path | None, pretrained: bool, labels: tuple[str, ...], options: dict[str, Any]
+    source: str,
+    weights: Path | None,
+    pretrained: bool,
+    labels: tuple[str, ...],
+    options: dict[str, Any],
 ) -> Model:
     """A user's own module is trained as a classifier, and told `num_classes` if it asks."""
-    if not _is_factory(source) or pretrained:
+    if not is_factory(source) or pretrained:
         return open_task_model(source, weights, pretrained, **options)
     model = _open_factory(source, weights, options, len(labels))
     if isinstance(model, Model):
         return model
-    return Model(model.network, Card(CUSTOM, About(CUSTOM, "classification", labels, 0.875), (224, 224), options))
+    return Model(
+        model.network,
+        Card(CUSTOM, About(CUSTOM, "classification", labels, 0.875), (224, 224), options),
+    )

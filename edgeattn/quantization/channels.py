@@ -2,8 +2,7 @@
 
 A gain on a layer's output channel is undone in the weights of the layers that read it. In
 between may lie anything that treats channels apart and commutes with a positive scale. ReLU6
-does not commute, but there a gain only brings the clamp down to just above what the channel
-has been seen to reach, which is what a range of its own would do.
+does not: a gain before it lowers the clamp, which measures worse than no gain.
 """
 
 from dataclasses import dataclass, field
@@ -38,22 +37,31 @@ class Stream:
 
 def _carried(node: Node) -> list[Node]:
     """The inputs whose channel gains this operation passes on; none if it cannot."""
-    if node.op != "call_function" or not node.all_input_nodes or not isinstance(node.meta["val"], Tensor):
+    if (
+        node.op != "call_function"
+        or not node.all_input_nodes
+        or not isinstance(node.meta["val"], Tensor)
+    ):
         return []
     x, *rest = arguments(node)
     if node.target in (ops.ADD, ops.SUB):
-        alike = all(isinstance(v, Node) and rank(v) == rank(node) > 1 and shape(v)[1] == shape(node)[1] for v in node.args)
+        alike = all(
+            isinstance(v, Node) and rank(v) == rank(node) > 1 and shape(v)[1] == shape(node)[1]
+            for v in node.args
+        )
         return node.all_input_nodes if alike else []
     if node.target is ops.MUL:
         # The map carries the gain, and its gate or constant does not.
-        maps = [v for v in node.all_input_nodes if shape(v) == shape(node) and not is_op(v, ops.SIGMOID)]
+        maps = [
+            v for v in node.all_input_nodes if shape(v) == shape(node) and not is_op(v, ops.SIGMOID)
+        ]
         return maps if len(maps) == 1 and node.args[0] is not node.args[1] else []
     if not isinstance(x, Node) or min(rank(x), rank(node)) < 2 or shape(x)[:2] != shape(node)[:2]:
         return []
-    passes = (
-        node.target in (*_PER_CHANNEL, ops.RESHAPE, ops.NARROW, ops.MEAN, ops.AMAX)
-        or (node.target is ops.CLAMP and rest[0] == 0 and has_weights(x) and len(x.users) == 1)
-        or (node.target in (ops.PAD, aten.pad.default) and len(rest[0]) <= 2 * rank(x) - 4 and not rest[-1])
+    passes = node.target in (*_PER_CHANNEL, ops.RESHAPE, ops.NARROW, ops.MEAN, ops.AMAX) or (
+        node.target in (ops.PAD, aten.pad.default)
+        and len(rest[0]) <= 2 * rank(x) - 4
+        and not rest[-1]
     )
     return [x] if passes else []
 
@@ -92,7 +100,7 @@ def find_streams(graph: Graph) -> dict[str, Stream]:
 
 
 def _rounded_tensors(stream: Stream) -> list[Node]:
-    return [t for t in stream.tensors if not all(is_op(user, ops.RELU, ops.CLAMP) for user in t.users)]
+    return [t for t in stream.tensors if not all(is_op(user, ops.RELU) for user in t.users)]
 
 
 def measure_gains(graph: Graph, streams: dict[str, Stream], samples: Samples) -> dict[str, Tensor]:
@@ -105,9 +113,7 @@ def measure_gains(graph: Graph, streams: dict[str, Stream], samples: Samples) ->
     watch(graph, samples, (t for stream in streams.values() for t in _rounded_tensors(stream)), see)
     gains = {}
     for key, stream in streams.items():
-        tensors = _rounded_tensors(stream)
-        tops = [arguments(t)[2] if t.target is ops.CLAMP else peaks[t].max().clamp_min(1e-30) for t in tensors]
-        filled = torch.stack([peaks[t] / top for t, top in zip(tensors, tops, strict=True)]).amax(0)
+        filled = torch.stack([peaks[t] / peaks[t].max() for t in _rounded_tensors(stream)]).amax(0)
         gains[key] = (1 / (_MARGIN * filled)).nan_to_num(1).clamp(1, _MAX_GAIN)
     return gains
 

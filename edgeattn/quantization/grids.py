@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.fx import Node
 
 from edgeattn.lowering import ops
 
@@ -32,19 +33,21 @@ class Grid(NamedTuple):
         return ops.on_grid(x, *self)
 
 
-def weight_scales(weight: Tensor, axis: int | None = 0) -> Tensor:
+def weight_scales(weight: Tensor, axis: int | None = 0, top: int = WEIGHT_LEVELS) -> Tensor:
     """Symmetric, one per slice along `axis`, shaped to broadcast.
 
-    The largest weight sits on the last level, so weights that are already rounded give back the
+    The largest weight sits on level `top`, so weights that are already rounded give back the
     scale that they were rounded with, however lowering has reordered them since.
     """
     others = [dim for dim in range(weight.ndim) if dim != axis]
     peaks = weight.detach().abs().amax(others, keepdim=True) if others else weight.detach().abs()
     # An all-zero slice takes any scale; one like its neighbours' keeps its bias representable.
-    return peaks.where(peaks > 0, peaks.max().clamp_min(1e-6)) / WEIGHT_LEVELS
+    return peaks.where(peaks > 0, peaks.max().clamp_min(1e-6)) / top
 
 
-def scales_for_bias(scales: Tensor, bias: Tensor | None, input_scale: float, output_scale: float) -> Tensor:
+def scales_for_bias(
+    scales: Tensor, bias: Tensor | None, input_scale: float, output_scale: float
+) -> Tensor:
     """Coarser scales for nearly dead channels, whose bias or rescaling would leave int32."""
     floor = torch.full_like(scales, output_scale / input_scale * 2.0**-24)
     if bias is not None and bias.numel() == scales.numel():
@@ -52,11 +55,18 @@ def scales_for_bias(scales: Tensor, bias: Tensor | None, input_scale: float, out
     return scales.maximum(floor)
 
 
-def levels(weight: Tensor, scales: Tensor) -> Tensor:
-    return (weight / scales).round().clamp(-WEIGHT_LEVELS, WEIGHT_LEVELS).to(torch.int8)
+def top_level(layer: Node, dense_top: int) -> int:
+    conv = ops.Conv.of(layer)
+    return (
+        WEIGHT_LEVELS if conv and conv.weight.shape[:2] == (conv.groups, 1) != (1, 1) else dense_top
+    )
 
 
-def rounded(weight: Tensor, axis: int | None = 0) -> Tensor:
+def levels(weight: Tensor, scales: Tensor, top: int = WEIGHT_LEVELS) -> Tensor:
+    return (weight / scales).round().clamp(-top, top).to(torch.int8)
+
+
+def rounded(weight: Tensor, axis: int | None = 0, top: int = WEIGHT_LEVELS) -> Tensor:
     """To the nearest level. Gradients pass straight through."""
-    scales = weight_scales(weight, axis)
+    scales = weight_scales(weight, axis, top)
     return weight + (levels(weight, scales) * scales - weight).detach()

@@ -15,7 +15,15 @@ from torch.fx.node import map_aggregate
 
 from edgeattn.lowering import affine, ops
 from edgeattn.lowering.graph import (
-    Value, arguments, aten, emit, evaluate, inherit_origin, origin, remove_dead_nodes, rewrite_fully,
+    Value,
+    arguments,
+    aten,
+    emit,
+    evaluate,
+    inherit_origin,
+    origin,
+    remove_dead_nodes,
+    rewrite_fully,
 )  # fmt: skip
 from edgeattn.manifest import Headroom, Signature
 from edgeattn.quantization.samples import Samples
@@ -36,7 +44,11 @@ def extreme_inputs(signature: Signature, cases: Sequence[Sequence[Tensor]]) -> l
     extremes: list[list[Tensor]] = [[], [], []]
     for spec, *seen in zip(signature.inputs, *cases, strict=True):
         x = seen[0]
-        low, high = (0, 255) if x.dtype == torch.uint8 else (min(v.min() for v in seen), max(v.max() for v in seen))
+        low, high = (
+            (0, 255)
+            if x.dtype == torch.uint8
+            else (min(v.min() for v in seen), max(v.max() for v in seen))
+        )
         steps = torch.meshgrid([torch.arange(size) for size in x.shape or (1,)], indexing="ij")
         chequered = (torch.stack(steps).sum(0) % 2 == 0).reshape(x.shape)
         top, bottom = (torch.full_like(x, float(value)) for value in (high, low))
@@ -62,7 +74,11 @@ def _peaks(graph: Graph, samples: Samples) -> dict[Node, float]:
 
         def see(node: Node, value: Any, own: dict[Node, float] = own) -> Any:
             # An infinity in float32 is deliberate, as in an attention mask.
-            if is_float(node) and value.numel() and math.isfinite(peak := float(value.abs().amax())):
+            if (
+                is_float(node)
+                and value.numel()
+                and math.isfinite(peak := float(value.abs().amax()))
+            ):
                 own[node] = peak
             return value
 
@@ -95,8 +111,12 @@ def _rescaled(graph: Graph, peaks: dict[Node, float]) -> Graph:
         given = [stored[source][1] for source in node.all_input_nodes]
         if affine.has_weights(node):
             weight = rest[0] * (given[0] / wanted) if given[0] != wanted else rest[0]
-            return emit(node.target, stored[x][0], weight, divided_by(wanted, rest[1]), *rest[2:], like=node), wanted
-        if node.target in _HOMOGENEOUS and not (node.target in (ops.PAD, aten.pad.default) and rest[-1]):
+            return emit(
+                node.target, stored[x][0], weight, divided_by(wanted, rest[1]), *rest[2:], like=node
+            ), wanted
+        if node.target in _HOMOGENEOUS and not (
+            node.target in (ops.PAD, aten.pad.default) and rest[-1]
+        ):
             return emit(node.target, stored[x][0], *rest, like=node), given[0]
         if node.target in (aten.rsqrt.default, aten.sqrt.default):
             power = 0.5 if node.target is aten.sqrt.default else -0.5
@@ -104,9 +124,13 @@ def _rescaled(graph: Graph, peaks: dict[Node, float]) -> Graph:
         if node.target in (ops.MUL, ops.BMM) and is_float(node) and isinstance(x, Node):
             y, second = stored[rest[0]] if isinstance(rest[0], Node) else (rest[0], 1.0)
             shift = stored[x][1] * second / wanted
-            return ops.mul(emit(node.target, ops.mul(stored[x][0], min(shift, 1)), y), max(shift, 1)), wanted
+            return ops.mul(
+                emit(node.target, ops.mul(stored[x][0], min(shift, 1)), y), max(shift, 1)
+            ), wanted
         divisor = max(wanted, *given) if node.target in (ops.ADD, ops.SUB, ops.CAT) else 1.0
-        args, kwargs = map_aggregate((node.args, node.kwargs), lambda item: divided_by(divisor, item))
+        args, kwargs = map_aggregate(
+            (node.args, node.kwargs), lambda item: divided_by(divisor, item)
+        )
         return emit(node.target, *args, like=node, **kwargs), divisor
 
     for node in graph.nodes:
@@ -115,20 +139,26 @@ def _rescaled(graph: Graph, peaks: dict[Node, float]) -> Graph:
             inherit_origin(built._root.prev, node.prev)
             built.output(ends)
         else:
-            stored[node] = (built.node_copy(node), 1.0) if node.op == "placeholder" else convert(node)
+            stored[node] = (
+                (built.node_copy(node), 1.0) if node.op == "placeholder" else convert(node)
+            )
             inherit_origin(built._root.prev, node)
     remove_dead_nodes(built)
     rewrite_fully(built, affine.RULES)
     return built
 
 
-def secure_headroom(graph: Graph, samples: Samples) -> tuple[Graph, Headroom | None]:
+def secure_headroom(
+    graph: Graph, samples: Samples, rescale: bool = True
+) -> tuple[Graph, Headroom | None]:
     """The graph, rescaled if it has to be, and its tightest tensor."""
     peaks = _peaks(graph, samples)
-    if _divisor(max(peaks.values(), default=0.0)) > 1:
+    if rescale and _divisor(max(peaks.values(), default=0.0)) > 1:
         graph = _rescaled(graph, peaks)
         peaks = _peaks(graph, samples)
     tightest = max(peaks, key=peaks.__getitem__, default=None)
     if tightest is None or not peaks[tightest]:
         return graph, None
-    return graph, Headroom(FP16_MAX / peaks[tightest], origin(tightest).layer, origin(tightest).operation)
+    return graph, Headroom(
+        FP16_MAX / peaks[tightest], origin(tightest).layer, origin(tightest).operation
+    )

@@ -12,7 +12,14 @@ from torch.fx.node import map_aggregate
 from edgeattn.lowering import ops
 from edgeattn.lowering.affine import has_weights, output_axis
 from edgeattn.lowering.graph import arguments, calls, origin, remove_dead_nodes, without_data
-from edgeattn.quantization.grids import Grid, levels, scales_for_bias, weight_scales
+from edgeattn.quantization.grids import (
+    WEIGHT_LEVELS,
+    Grid,
+    levels,
+    scales_for_bias,
+    top_level,
+    weight_scales,
+)
 from edgeattn.quantization.sites import ACTIVATIONS, MOVES
 
 _decomposed: Any = torch.ops.quantized_decomposed
@@ -47,8 +54,9 @@ def _clamps_already(activation: Node, grid: Grid) -> bool:
 
 
 class _Builder:
-    def __init__(self, grids: dict[Node, Grid], int8_weights: bool) -> None:
+    def __init__(self, grids: dict[Node, Grid], int8_weights: bool, dense_top: int) -> None:
         self.graph, self.grids, self.int8_weights = Graph(), grids, int8_weights
+        self.dense_top = dense_top
         # Each tensor as floats, or as int8 levels if it has a grid.
         self.values: dict[Node, Node] = {}
         self.current: Node
@@ -59,7 +67,9 @@ class _Builder:
         return node
 
     def quantize(self, x: Node, grid: Grid) -> Node:
-        return self.call(QUANTIZE, x, *grid, -128, 127, torch.int8, like=x.meta["val"].to(torch.int8))
+        return self.call(
+            QUANTIZE, x, *grid, -128, 127, torch.int8, like=x.meta["val"].to(torch.int8)
+        )
 
     def dequantize(self, x: Any, grid: Grid) -> Node:
         return self.call(DEQUANTIZE, x, *grid, -128, 127, torch.int8, like=without_data(x).float())
@@ -71,7 +81,11 @@ class _Builder:
         """Each use gets a dequantize of its own, which back ends fuse into the user."""
         if not isinstance(item, Node):
             return item
-        return self.dequantize(self.values[item], self.grids[item]) if item in self.grids else self.values[item]
+        return (
+            self.dequantize(self.values[item], self.grids[item])
+            if item in self.grids
+            else self.values[item]
+        )
 
     def operand(self, item: Any, shared: Grid | None) -> Any:
         if isinstance(item, Node) and shared:
@@ -86,14 +100,18 @@ class _Builder:
         if not self.int8_weights:
             return weight
         axis = output_axis(layer)
-        scales = scales_for_bias(weight_scales(weight, axis), bias, self.grids[x].scale, self.grids[layer].scale)
+        scales = weight_scales(weight, axis, top_level(layer, self.dense_top))
+        scales = scales_for_bias(scales, bias, self.grids[x].scale, self.grids[layer].scale)
         zeros = torch.zeros(scales.numel(), dtype=torch.int64)
         stored = levels(weight, scales), scales.flatten(), zeros, axis, -127, 127, torch.int8
         return self.call(DEQUANTIZE_CHANNELS, *stored, like=weight)
 
     def add(self, node: Node) -> None:
         self.current, grid = node, self.grids.get(node)
-        if grid and (node.target is ops.on_grid or (node.target in ACTIVATIONS and _clamps_already(node, grid))):
+        if grid and (
+            node.target is ops.on_grid
+            or (node.target in ACTIVATIONS and _clamps_already(node, grid))
+        ):
             self.values[node] = self.levels_on(arguments(node)[0], grid)
             return
         if grid is None:
@@ -101,14 +119,16 @@ class _Builder:
         elif has_weights(node):
             args = (self.floats(node.args[0]), self.weights(node), *node.args[2:])
         else:
-            args = map_aggregate(node.args, lambda x: self.operand(x, grid if node.target is ops.CAT else None))
+            args = map_aggregate(
+                node.args, lambda x: self.operand(x, grid if node.target is ops.CAT else None)
+            )
         result = self.call(node.target, *args, like=node, **map_aggregate(node.kwargs, self.floats))
         self.values[node] = result if grid is None else self.quantize(result, grid)
 
 
-def with_qdq(graph: Graph, int8_weights: bool = True) -> Graph:
+def with_qdq(graph: Graph, int8_weights: bool = True, dense_top: int = WEIGHT_LEVELS) -> Graph:
     """Without `int8_weights`, constants stay as floats that lie on their grids."""
-    builder = _Builder(_grids(graph), int8_weights)
+    builder = _Builder(_grids(graph), int8_weights, dense_top)
     for node in graph.nodes:
         if node.op == "placeholder":
             builder.values[node] = builder.graph.node_copy(node)

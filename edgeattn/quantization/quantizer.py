@@ -1,9 +1,7 @@
 """From a lowered graph and calibration data to the same graph with int8 grids."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -15,12 +13,17 @@ from torch.fx.node import map_aggregate
 from edgeattn.lowering import affine, depthwise, hard_swish, ops
 from edgeattn.lowering.affine import has_weights
 from edgeattn.lowering.graph import (
-    copy_graph, credited, emit, origin, rewrite, rewrite_fully,
+    copy_graph,
+    credited,
+    emit,
+    origin,
+    rewrite,
+    rewrite_fully,
 )  # fmt: skip
 from edgeattn.manifest import LayerError
 from edgeattn.parity import decibels
 from edgeattn.quantization import channels, ranges, rounding, sensitivity, spectrum
-from edgeattn.quantization.grids import Grid, rounded
+from edgeattn.quantization.grids import WEIGHT_LEVELS, Grid, rounded
 from edgeattn.quantization.samples import Samples, watch
 from edgeattn.quantization.sites import Site, Sites
 
@@ -35,8 +38,11 @@ _ROUNDING_SAMPLES = 128
 class Quantizer:
     """`learned` holds settings from quantization-aware training, which are then used as they are."""
 
-    def __init__(self, lowered: Graph, samples: Samples, learned: Mapping[str, Tensor] | None = None) -> None:
+    def __init__(
+        self, lowered: Graph, samples: Samples, learned: Mapping[str, Tensor] | None = None
+    ) -> None:
         self._samples, self._trained = samples, bool(learned)
+        self._weights: dict[int, dict[Node, rounding.Weights]] = {}
         self.settings: Settings = dict(learned or {})
         self.graph = graph = copy_graph(lowered)
         # The same forms on every target, since each new tensor in them needs a range.
@@ -55,7 +61,9 @@ class Quantizer:
         unset = self._unset({self.range_key(site): site.tensor for site in self.sites.all})
         measured = ranges.calibrate(graph, list(unset.values()), samples)
         self.settings |= {key: torch.tensor(measured[node]) for key, node in unset.items()}
-        self.grids = {s: Grid.covering(*self.settings[self.range_key(s)].tolist()) for s in self.sites.all}
+        self.grids = {
+            s: Grid.covering(*self.settings[self.range_key(s)].tolist()) for s in self.sites.all
+        }
 
     def _unset(self, items: dict[str, Any]) -> dict[str, Any]:
         return {key: item for key, item in items.items() if key not in self.settings}
@@ -64,25 +72,30 @@ class Quantizer:
     def range_key(site: Site) -> str:
         return f"range/{site.key}"
 
-    @cached_property
-    def weights(self) -> dict[Node, rounding.Weights]:
-        layers = [node for node in self.sites.candidates if has_weights(node)]
-        if self._trained:
-            # Training has adapted the weights to plain rounding.
-            return {layer: rounding.nearest(layer) for layer in layers}
-        return rounding.round_weights(self.graph, layers, islice(self._samples, _ROUNDING_SAMPLES))
+    def weights(self, top: int) -> dict[Node, rounding.Weights]:
+        """Rounded for a target whose weights go up to `top`."""
+        if top not in self._weights:
+            layers = [node for node in self.sites.candidates if has_weights(node)]
+            if self._trained:
+                # Training has adapted the weights to plain rounding, so that is what they mean.
+                self._weights[WEIGHT_LEVELS] = {layer: rounding.nearest(layer) for layer in layers}
+                for layer in layers:
+                    layer.update_arg(1, self._weights[WEIGHT_LEVELS][layer][0])
+            if top not in self._weights:
+                few = islice(self._samples, _ROUNDING_SAMPLES)
+                self._weights[top] = rounding.round_weights(self.graph, layers, few, top)
+        return self._weights[top]
 
-    @cached_property
-    def error_shares(self) -> dict[Site, float]:
+    def error_shares(self, top: int) -> dict[Site, float]:
         few = islice(self._samples, _DIAGNOSTIC_SAMPLES)
-        return sensitivity.error_shares(self.graph, self.sites, self.grids, self.weights, few)
+        return sensitivity.error_shares(self.graph, self.sites, self.grids, self.weights(top), few)
 
-    def build(self, promoted: Collection[Site] = ()) -> Graph:
+    def build(self, top: int = WEIGHT_LEVELS, promoted: Collection[Site] = ()) -> Graph:
         """The graph with `on_grid` after its int8 tensors. Running it simulates the int8 file."""
-        return self._build(promoted)[0]
+        return self._build(top, promoted)[0]
 
-    def _build(self, promoted: Collection[Site]) -> tuple[Graph, dict[Node, Any]]:
-        int8 = self.sites.int8_operations(promoted)
+    def _build(self, top: int, promoted: Collection[Site]) -> tuple[Graph, dict[Node, Any]]:
+        int8, weights = self.sites.int8_operations(promoted), self.weights(top)
         built = Graph()
         plain: dict[Node, Any] = {}
         snapped: dict[Node, Any] = {}
@@ -97,30 +110,30 @@ class Quantizer:
 
         for node in self.graph.nodes:
             if node.op != "placeholder":
-                args, kwargs = map_aggregate((node.args, node.kwargs), lambda x, n=node: converted(n, x))
-                if node in int8 and node in self.weights:
-                    args = (args[0], *self.weights[node], *args[3:])
+                args, kwargs = map_aggregate(
+                    (node.args, node.kwargs), lambda x, n=node: converted(n, x)
+                )
+                if node in int8 and node in weights:
+                    args = (args[0], *weights[node], *args[3:])
                 plain[node] = built.create_node(node.op, node.target, args, kwargs, "n")
             if node.op != "output":
-                plain[node].meta.update(val=node.meta["val"], origin=replace(origin(node), int8=node in int8))
+                plain[node].meta.update(
+                    val=node.meta["val"], origin=replace(origin(node), int8=node in int8)
+                )
             pending = node in self.sites.before_activation
             if not pending and (node in int8 or not int8.isdisjoint(node.users)):
                 grid = self.grids[self.sites.of[node]]
-                snapped[node] = credited(emit(ops.on_grid, plain[node], *grid, like=node), plain[node])
+                snapped[node] = credited(
+                    emit(ops.on_grid, plain[node], *grid, like=node), plain[node]
+                )
                 plain[node] = snapped[node] if node in int8 else plain[node]
         return built, plain
 
-    def promote(self, acceptable: Callable[[Graph], bool]) -> list[Site]:
-        """The fewest sites, most sensitive first, that must stay in float for an acceptable graph."""
-        if acceptable(self.build()):
-            return []
-        ranked = sorted(self.sites.all, key=lambda site: -self.error_shares[site])
-        counts = range(1, len(ranked))
-        return ranked[: 1 + bisect_left(counts, True, key=lambda n: acceptable(self.build(set(ranked[:n]))))]
-
-    def report(self, promoted: Collection[Site]) -> tuple[LayerError, ...]:
+    def report(
+        self, top: int, promoted: Collection[Site], shares: Mapping[Site, float]
+    ) -> tuple[LayerError, ...]:
         """Each site's error so far, in the simulated graph against the float one."""
-        built, twins = self._build(promoted)
+        built, twins = self._build(top, promoted)
         exact: dict[Node, Tensor] = {}
         powers = {site.tensor: [0.0, 0.0] for site in self.sites.all}
         originals = {twins[tensor]: tensor for tensor in powers}
@@ -139,7 +152,7 @@ class Quantizer:
         return tuple(
             LayerError(
                 origin(site.tensor).layer, origin(site.tensor).operation,
-                round(decibels(*powers[site.tensor]), 2), round(self.error_shares[site], 5), site in promoted,
+                round(decibels(*powers[site.tensor]), 2), round(shares[site], 5), site in promoted,
             )
             for site in self.sites.all
         )  # fmt: skip

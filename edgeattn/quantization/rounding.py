@@ -16,7 +16,7 @@ from torch.nn import functional
 from edgeattn.lowering import ops
 from edgeattn.lowering.affine import output_axis
 from edgeattn.lowering.graph import arguments
-from edgeattn.quantization.grids import levels, rounded, weight_scales
+from edgeattn.quantization.grids import WEIGHT_LEVELS, levels, rounded, top_level, weight_scales
 from edgeattn.quantization.samples import Samples, watch
 
 Weights = tuple[Tensor, Tensor | None]
@@ -41,16 +41,23 @@ def _patches(layer: Node, x: Tensor, generator: torch.Generator) -> Tensor:
         return rows[None, torch.randperm(len(rows), generator=generator)[: 4 * _PATCHES_PER_SAMPLE]]
     if any(conv.padding):
         x = functional.pad(x, [conv.padding[1]] * 2 + [conv.padding[0]] * 2)
-    for dim, taps, stride, step in zip((2, 3), conv.weight.shape[2:], conv.stride, conv.dilation, strict=True):
+    for dim, taps, stride, step in zip(
+        (2, 3), conv.weight.shape[2:], conv.stride, conv.dilation, strict=True
+    ):
         x = x.unfold(dim, (taps - 1) * step + 1, stride)[..., ::step]
     windows = x.movedim(1, 3)
     chosen = torch.randperm(windows.shape[:3].numel(), generator=generator)[:_PATCHES_PER_SAMPLE]
-    return windows[torch.unravel_index(chosen, windows.shape[:3])].reshape(len(chosen), conv.groups, -1).movedim(1, 0)
+    return (
+        windows[torch.unravel_index(chosen, windows.shape[:3])]
+        .reshape(len(chosen), conv.groups, -1)
+        .movedim(1, 0)
+    )
 
 
-def _compensated(weight: Tensor, scales: Tensor, covariance: Tensor, count: int) -> Tensor:
+def _compensated(weight: Tensor, top: int, covariance: Tensor, count: int) -> Tensor:
     """`weight` is (groups, outputs, inputs), and `covariance` (groups, inputs, inputs)."""
     inputs = weight.shape[2]
+    scales = weight_scales(weight.flatten(0, 1), top=top).reshape(*weight.shape[:2], 1)
     variances = covariance.diagonal(dim1=1, dim2=2)
     # Few samples give a poor covariance, so it is trusted less.
     damping = (0.01 + 0.2 * inputs / count) * variances.mean(1).abs() + 1e-20
@@ -67,32 +74,36 @@ def _compensated(weight: Tensor, scales: Tensor, covariance: Tensor, count: int)
     largest = original.abs() >= original.abs().amax(1, keepdim=True)
     for i in range(inputs):
         column = columns[:, i : i + 1]
-        result = levels(original[:, i : i + 1].where(largest[:, i : i + 1], column), scales) * scales
+        result = (
+            levels(original[:, i : i + 1].where(largest[:, i : i + 1], column), scales, top)
+            * scales
+        )
         columns[:, i + 1 :].addcmul_(spread[:, i, i + 1 :, None], column - result, value=-1)
         column.copy_(result)
     return columns.mT[:, :, order.argsort()]
 
 
-def _round_layer(layer: Node, moments: _Moments) -> Weights:
+def _round_layer(layer: Node, moments: _Moments, top: int) -> Weights:
     _, weight, bias, *_ = arguments(layer)
     assert isinstance(moments.total, Tensor)
     mean = moments.total / moments.count
     grouped = weight.reshape(len(mean), len(weight) // len(mean), -1)
-    result = rounded(weight).reshape(grouped.shape)
+    result = rounded(weight, top=top).reshape(grouped.shape)
     if isinstance(moments.products, Tensor):
         covariance = moments.products / moments.count - mean[:, :, None] * mean[:, None]
-        scales = weight_scales(weight).reshape(*grouped.shape[:2], 1)
-        result = _compensated(grouped, scales, covariance, moments.count)
+        result = _compensated(grouped, top, covariance, moments.count)
     correction = ((grouped - result) @ mean[:, :, None].float()).flatten()
     return result.reshape(weight.shape), correction if bias is None else bias + correction
 
 
-def nearest(layer: Node) -> Weights:
+def nearest(layer: Node, top: int = WEIGHT_LEVELS) -> Weights:
     _, weight, bias, *_ = arguments(layer)
-    return rounded(weight, output_axis(layer)), bias
+    return rounded(weight, output_axis(layer), top), bias
 
 
-def round_weights(graph: Graph, layers: Sequence[Node], samples: Samples) -> dict[Node, Weights]:
+def round_weights(
+    graph: Graph, layers: Sequence[Node], samples: Samples, dense_top: int
+) -> dict[Node, Weights]:
     usual = [n for n in layers if output_axis(n) == 0 and arguments(n)[1].ndim in (2, 4)]
     moments = {layer: _Moments() for layer in usual}
     generator = torch.Generator().manual_seed(0)
@@ -107,4 +118,8 @@ def round_weights(graph: Graph, layers: Sequence[Node], samples: Samples) -> dic
                     seen.products += patches.mT @ patches
 
     watch(graph, samples, (arguments(layer)[0] for layer in usual), see)
-    return {n: _round_layer(n, moments.pop(n)) if n in moments else nearest(n) for n in layers}
+    tops = {layer: top_level(layer, dense_top) for layer in layers}
+    return {
+        n: _round_layer(n, moments.pop(n), top) if n in moments else nearest(n, top)
+        for n, top in tops.items()
+    }

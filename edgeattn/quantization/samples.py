@@ -41,7 +41,9 @@ class Spool:
 
 
 @torch.no_grad()
-def watch(graph: Graph, samples: Samples, nodes: Iterable[Node], see: Callable[[Node, Tensor], None]) -> None:
+def watch(
+    graph: Graph, samples: Samples, nodes: Iterable[Node], see: Callable[[Node, Tensor], None]
+) -> None:
     """Run every sample, and show `see` the values of `nodes`."""
     wanted = set(nodes)
 

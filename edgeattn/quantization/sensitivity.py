@@ -21,7 +21,11 @@ def _last_float(node: Node) -> Node:
 
 
 def error_shares(
-    graph: Graph, sites: Sites, grids: Mapping[Site, Grid], weights: Mapping[Node, Weights], samples: Samples
+    graph: Graph,
+    sites: Sites,
+    grids: Mapping[Site, Grid],
+    weights: Mapping[Node, Weights],
+    samples: Samples,
 ) -> dict[Site, float]:
     ends = {_last_float(end) for end in outputs(graph) if isinstance(end, Node)}
     costs = dict.fromkeys(sites.all, 0.0)
@@ -38,7 +42,11 @@ def error_shares(
             source = values[arguments(node)[0]]
             value = source + (value - source).detach()
         site = sites.of.get(node)
-        errors = [grids[site].snap(value.detach()) - value.detach()] if site and site.tensor is node else []
+        errors = (
+            [grids[site].snap(value.detach()) - value.detach()]
+            if site and site.tensor is node
+            else []
+        )
         if node in weights:
             x = values[arguments(node)[0]].detach()
             errors.append(node.target(x, *weights[node], *node.args[3:]) - value.detach())
@@ -55,7 +63,9 @@ def error_shares(
             results = [values[end] for end in sorted(ends) if values[end].requires_grad]
             for y in results:
                 # A random direction, with every output counting alike whatever its size.
-                direction = torch.randn(y.shape, generator=generator) / y.detach().norm().clamp_min(1e-30)
+                direction = torch.randn(y.shape, generator=generator) / y.detach().norm().clamp_min(
+                    1e-30
+                )
                 y.backward(direction, retain_graph=y is not results[-1])
     total = sum(costs.values()) or 1.0
     return {site: cost / total for site, cost in costs.items()}

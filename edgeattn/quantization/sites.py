@@ -18,7 +18,16 @@ MOVES = (
     ops.RESHAPE, ops.PERMUTE, ops.NARROW, ops.EXPAND, ops.PAD, aten.pad.default, ops.MAX_POOL,
     ops.AMAX, aten.upsample_nearest2d.vec, aten.upsample_bilinear2d.vec,
 )  # fmt: skip
-_ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.MEAN, ops.AVG_POOL, ops.SIGMOID, ops.CAT, *ACTIVATIONS)
+_ARITHMETIC = (
+    ops.ADD,
+    ops.SUB,
+    ops.MUL,
+    ops.MEAN,
+    ops.AVG_POOL,
+    ops.SIGMOID,
+    ops.CAT,
+    *ACTIVATIONS,
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,9 @@ def stable_keys(nodes: Collection[Node]) -> dict[Node, str]:
 
 def _has_int8_form(node: Node) -> bool:
     constants = [item for item in node.args if isinstance(item, Tensor)]
-    if not all(map(is_float, (node, *node.all_input_nodes))) or not all(c.isfinite().all() for c in constants):
+    if not all(map(is_float, (node, *node.all_input_nodes))) or not all(
+        c.isfinite().all() for c in constants
+    ):
         return False
     if node.target is ops.PAD:
         return bool(node.args[2] == 0)
@@ -65,7 +76,9 @@ def _candidates(graph: Graph) -> list[Node]:
         if has_weights(node) or any(user in before for user in node.users):
             before.add(node)
     fused = {node for node in nodes if is_op(node, *ACTIVATIONS) and has_weights(node.args[0])}
-    return [node for node in nodes if node in after and node in before | fused and _has_int8_form(node)]
+    return [
+        node for node in nodes if node in after and node in before | fused and _has_int8_form(node)
+    ]
 
 
 class Sites:
@@ -83,9 +96,13 @@ class Sites:
         }
         touched = inner | {source for node in inner for source in node.all_input_nodes}
         tensors = [node for node in graph.nodes if node in touched]
-        follows: dict[Node, Node] = {node: next(iter(node.users)) for node in self.before_activation}
+        follows: dict[Node, Node] = {
+            node: next(iter(node.users)) for node in self.before_activation
+        }
         follows |= {node: arguments(node)[0] for node in inner if node.target in MOVES}
-        self.copies = follows.keys() - self.before_activation | {n for n in inner if n.target is ops.CAT}
+        self.copies = follows.keys() - self.before_activation | {
+            n for n in inner if n.target is ops.CAT
+        }
 
         def leader(node: Node) -> Node:
             while node in follows:

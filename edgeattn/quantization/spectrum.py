@@ -18,7 +18,16 @@ from torch.fx.node import map_arg
 from edgeattn.lowering import ops
 from edgeattn.lowering.affine import channel_axis, has_weights, scale_weight
 from edgeattn.lowering.graph import (
-    Value, arguments, calls, credited, emit, is_op, origin, rank, replace, shape,
+    Value,
+    arguments,
+    calls,
+    credited,
+    emit,
+    is_op,
+    origin,
+    rank,
+    replace,
+    shape,
 )  # fmt: skip
 from edgeattn.quantization.channels import scale_outputs
 from edgeattn.quantization.samples import Samples, watch
@@ -98,7 +107,9 @@ def _find_route(start: Node) -> Route | None:
 
 
 def find_transforms(graph: Graph) -> dict[str, Node]:
-    nodes = [n for n in calls(graph) if n.target is ops.LINEAR and origin(n).primitive.startswith("_fft")]
+    nodes = [
+        n for n in calls(graph) if n.target is ops.LINEAR and origin(n).primitive.startswith("_fft")
+    ]
     return {f"bins/{key}/{shape(node)[-1]}": node for node, key in stable_keys(nodes).items()}
 
 
@@ -114,7 +125,9 @@ def measure_gains(graph: Graph, transforms: dict[str, Node], samples: Samples) -
         peaks[node] = value.abs().maximum(peaks[node]) if node in peaks else value.abs()
 
     routes = (route for node in transforms.values() if (route := _find_route(node)))
-    watch(graph, samples, {node for route in routes for node in route.bins if _is_rounded(node)}, see)
+    watch(
+        graph, samples, {node for route in routes for node in route.bins if _is_rounded(node)}, see
+    )
     gains = {}
     for key, start in transforms.items():
         if route := _find_route(start):
@@ -144,10 +157,14 @@ def _with_bias_plane(layer: Node, plane: Tensor) -> Value:
     rows = weight.detach().flatten(1).abs().amax(1).clamp_min(1e-30)
     size = float((bias.detach().abs() / rows).quantile(0.9)) or 1.0
     # Two inputs, the second unused: spectra lie in memory as pairs, and then nothing else moves.
-    pair = torch.cat([plane * size, torch.zeros_like(plane)], axis).expand(ops.resized(shape(x), axis, 2))
+    pair = torch.cat([plane * size, torch.zeros_like(plane)], axis).expand(
+        ops.resized(shape(x), axis, 2)
+    )
     column = (bias / size).reshape(-1, *[1] * (weight.ndim - 1))
     weight = torch.cat([weight, column, torch.zeros_like(column)], 1)
-    return credited(emit(layer.target, credited(ops.cat([x, pair], axis), layer), weight, None, *rest), layer)
+    return credited(
+        emit(layer.target, credited(ops.cat([x, pair], axis), layer), weight, None, *rest), layer
+    )
 
 
 def apply_gains(graph: Graph, transforms: dict[str, Node], gains: dict[str, Tensor]) -> None:
@@ -168,7 +185,9 @@ def apply_gains(graph: Graph, transforms: dict[str, Node], gains: dict[str, Tens
     end = graph.output_node()
     for node, factors in leaving.items():
         with graph.inserting_before(end):
-            end.replace_input_with(node, credited(ops.mul(node, 1 / reduce(torch.mul, factors)), node))  # type: ignore[arg-type]
+            end.replace_input_with(
+                node, credited(ops.mul(node, 1 / reduce(torch.mul, factors)), node)
+            )  # type: ignore[arg-type]
     for layer, factors in planes.items():
         with graph.inserting_before(layer):
             replace(layer, _with_bias_plane(layer, reduce(torch.mul, factors)))

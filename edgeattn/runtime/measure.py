@@ -1,6 +1,6 @@
 """Times one file of a bundle, in a process of its own so that load time and memory are its own.
 
-    python -m edgeattn.runtime.measure BUNDLE FILE THREADS WARMUP RUNS RESULT.json
+python -m edgeattn.runtime.measure BUNDLE FILE THREADS WARMUP RUNS RESULT.json
 """
 
 import json

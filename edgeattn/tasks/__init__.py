@@ -5,4 +5,7 @@ from edgeattn.tasks.classification import Classification
 from edgeattn.tasks.inpainting import Inpainting
 from edgeattn.tasks.task import Task
 
-TASKS: dict[TaskName | None, Task] = {"classification": Classification(), "inpainting": Inpainting()}
+TASKS: dict[TaskName | None, Task] = {
+    "classification": Classification(),
+    "inpainting": Inpainting(),
+}

@@ -31,11 +31,17 @@ class Classifier(nn.Module):
 
     def raw(self, image: Tensor) -> Tensor:
         """The logits."""
-        logits: Tensor = self.network((image.to(self.mean.dtype).movedim(3, 1) - self.mean) / self.std)
+        logits: Tensor = self.network(
+            (image.to(self.mean.dtype).movedim(3, 1) - self.mean) / self.std
+        )
         return logits
 
+    @staticmethod
+    def finish(logits: Tensor, image: Tensor) -> Tensor:
+        return logits.softmax(1)
+
     def forward(self, image: Tensor) -> Tensor:
-        return self.raw(image).softmax(1)
+        return self.finish(self.raw(image), image)
 
 
 class Classification:
@@ -61,7 +67,9 @@ class Classification:
     ) -> tuple[Tensor, ...]:
         return (torch.from_numpy(random_crop(photo, size, random, min_crop)),)
 
-    def loss(self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions) -> Tensor:
+    def loss(
+        self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions
+    ) -> Tensor:
         return functional.cross_entropy(raw, labels, label_smoothing=options.label_smoothing)
 
     def score(self, inputs: Sequence[Tensor], output: Tensor, labels: Tensor) -> Tensor:

@@ -25,22 +25,26 @@ class Inpainter(nn.Module):
         super().__init__()
         self.network = model.network
 
-    def _parts(self, image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        wide = next(self.network.parameters()).dtype
-        # Not clamp(0, 1), which LiteRT's GPU back end refuses.
-        keep = (1 - mask.to(wide)).relu()
-        known, hole = image.to(wide) * keep, 1 - keep
-        fill = self.network(torch.cat([known / 255, hole], 3).movedim(3, 1))
-        return known, hole, fill
-
     def raw(self, image: Tensor, mask: Tensor) -> Tensor:
         """The network's whole picture, (N, 3, H, W) in 0..1."""
-        return self._parts(image, mask)[2]
+        known, hole = _known_and_hole(image, mask, next(self.network.parameters()).dtype)
+        fill: Tensor = self.network(torch.cat([known / 255, hole], 3).movedim(3, 1))
+        return fill
 
-    def forward(self, image: Tensor, mask: Tensor) -> Tensor:
-        known, hole, fill = self._parts(image, mask)
+    @staticmethod
+    def finish(fill: Tensor, image: Tensor, mask: Tensor) -> Tensor:
+        known, hole = _known_and_hole(image, mask, fill.dtype)
         # Runtimes disagree on how a cast rounds, so it gets whole numbers.
         return (known + (fill.movedim(1, 3) * 255 + 0.5).floor() * hole).to(torch.uint8)
+
+    def forward(self, image: Tensor, mask: Tensor) -> Tensor:
+        return self.finish(self.raw(image, mask), image, mask)
+
+
+def _known_and_hole(image: Tensor, mask: Tensor, kind: torch.dtype) -> tuple[Tensor, Tensor]:
+    # Not clamp(0, 1), which LiteRT's GPU back end refuses.
+    keep = (1 - mask.to(kind)).relu()
+    return image.to(kind) * keep, 1 - keep
 
 
 def _patch_spectra(picture: Tensor) -> Tensor:
@@ -84,7 +88,9 @@ class Inpainting:
         hole = random_hole(size, random) | random_hole(size, random)
         return _as_inputs(random_crop(photo, size, random, min_crop), hole)
 
-    def loss(self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions) -> Tensor:
+    def loss(
+        self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions
+    ) -> Tensor:
         truth, hole = inputs[0].movedim(3, 1) / 255, (inputs[1].movedim(3, 1) > 0).float()
         error = (raw - truth) * hole
         area = 3 * hole.sum((1, 2, 3))

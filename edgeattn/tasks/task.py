@@ -12,6 +12,7 @@ from edgeattn.images import Size
 from edgeattn.manifest import About, Role
 from edgeattn.models.card import Model
 
+
 @dataclass(frozen=True)
 class LossOptions:
     """`texture` weighs inpainting's term against blur."""
@@ -29,7 +30,8 @@ class Task(Protocol):
     def graph(self, model: Model) -> nn.Module:
         """The network between its pre- and post-processing, as exported.
 
-        Its `raw` method takes the same inputs, and stops before the post-processing.
+        Its `raw` method takes the same inputs, and stops before the post-processing, which
+        its static `finish(raw, *inputs)` does.
         """
 
     def check_size(self, size: Size) -> None: ...
@@ -44,7 +46,9 @@ class Task(Protocol):
     ) -> tuple[Tensor, ...]:
         """The same for training."""
 
-    def loss(self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions) -> Tensor:
+    def loss(
+        self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions
+    ) -> Tensor:
         """From the result of the graph's `raw` method."""
 
     def score(self, inputs: Sequence[Tensor], output: Tensor, labels: Tensor) -> Tensor:

@@ -38,7 +38,9 @@ def _label_numbers(samples: Sequence[Sample], about: About) -> list[int]:
     for sample in samples:
         if sample.label not in numbers:
             known = ", ".join(about.labels[:8]) + (", ..." if len(about.labels) > 8 else "")
-            raise InputError(f"{sample.path.parent}: {sample.label!r} is not one of the model's classes ({known})")
+            raise InputError(
+                f"{sample.path.parent}: {sample.label!r} is not one of the model's classes ({known})"
+            )
     return [numbers[sample.label] for sample in samples]
 
 
@@ -88,7 +90,9 @@ class Photos(Dataset[Batch | InputError]):
         inputs = [torch.stack(column) for column in zip(*items, strict=True)]
         return Batch(inputs, torch.tensor([self.labels[index] for index in indices]))
 
-    def batches(self, keys: Iterable[tuple[int, Sequence[int]]], workers: int = 0) -> Iterator[Batch]:
+    def batches(
+        self, keys: Iterable[tuple[int, Sequence[int]]], workers: int = 0
+    ) -> Iterator[Batch]:
         if workers:
             # Workers live for one pass, so what they cache would be thrown away.
             self._room = 0

@@ -51,16 +51,22 @@ def _summary(photos: Photos, sums: Tensor) -> dict[str, float]:
 def make_accelerator(mixed_precision: str = "no") -> Accelerator:
     cuda = torch.cuda.is_available()
     if mixed_precision == "auto":
-        mixed_precision = "no" if not cuda else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
+        mixed_precision = (
+            "no" if not cuda else "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
+        )
     # Without `cpu`, accelerate would run torchrun's CPU processes as so many separate jobs.
     several = int(os.environ.get("WORLD_SIZE", "1")) > 1
     return Accelerator(cpu=several and not cuda, mixed_precision=mixed_precision)
 
 
-def evaluate(accelerator: Accelerator, graph: nn.Module, photos: Photos, workers: int = 0) -> dict[str, float]:
+def evaluate(
+    accelerator: Accelerator, graph: nn.Module, photos: Photos, workers: int = 0
+) -> dict[str, float]:
     """Each process scores its own share, unpadded, so every photo counts once."""
     share = slice(accelerator.process_index, None, accelerator.num_processes)
-    sums = _score_sum(graph.to(accelerator.device).eval(), photos, share, accelerator.device, workers)
+    sums = _score_sum(
+        graph.to(accelerator.device).eval(), photos, share, accelerator.device, workers
+    )
     return _summary(photos, accelerator.reduce(sums, "sum"))
 
 

@@ -8,13 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from edgeattn.atomic import replacing
+from edgeattn.figures import new_figure, save_figure
 from edgeattn.layers.frequencies import GRID, SELECTION_FILE
 from edgeattn.spectral import dct_matrix
 from edgeattn.training.frequency_selection import Selection
 
 
 def _heat_map(selection: Selection) -> Figure:
-    figure = Figure(figsize=(6.4, 5.2), layout="constrained")
+    figure = new_figure(6.4, 5.2)
     axes = figure.subplots()
     figure.colorbar(axes.imshow(selection.losses, cmap="viridis_r"), label="Validation loss")
     for rank, (u, v) in enumerate(selection.frequencies, 1):
@@ -25,7 +26,7 @@ def _heat_map(selection: Selection) -> Figure:
 
 
 def _bases(selection: Selection) -> Figure:
-    figure = Figure(figsize=(6, 6.3), layout="constrained")
+    figure = new_figure(6, 6.3)
     figure.suptitle("The 7x7 DCT bases; the chosen ones in colour")
     waves = dct_matrix(GRID)
     for (u, v), axes in np.ndenumerate(figure.subplots(GRID, GRID)):
@@ -37,9 +38,8 @@ def _bases(selection: Selection) -> Figure:
 
 
 def write_selection(selection: Selection, out: Path) -> Path:
-    for name, figure in (("heatmap.png", _heat_map(selection)), ("bases.png", _bases(selection))):
-        with replacing(out / name) as draft:
-            figure.savefig(draft, dpi=110)
+    save_figure(_heat_map(selection), out / "heatmap.png")
+    save_figure(_bases(selection), out / "bases.png")
     with replacing(out / SELECTION_FILE) as draft:
         draft.write_text(json.dumps(asdict(selection)) + "\n")
     return out / SELECTION_FILE

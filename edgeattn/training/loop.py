@@ -22,10 +22,12 @@ from edgeattn.tasks import TASKS
 from edgeattn.training.batches import Photos
 from edgeattn.training.evaluation import evaluate, make_accelerator
 from edgeattn.training.optimisation import average_decay, learning_rate, make_optimizer
+from edgeattn.training.qat import QuantizationAware
 from edgeattn.training.recipe import Recipe
 from edgeattn.training.run_folder import resume, save_state, write_metrics
 
 SAVE_EVERY_SECONDS = 120.0
+_CALIBRATION_PHOTOS = 128
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Run:
     start: str = "random"
     new_parameters: set[str] = field(default_factory=set)
     workers: int | None = None
+    qat: bool = False
 
 
 class _BeforePostprocessing(nn.Module):
@@ -65,24 +68,50 @@ class _Trainer:
 
         self.batch_size = min(run.recipe.batch_size, len(run.train))
         if self.batch_size < 2 * accelerator.num_processes:
-            raise InputError(f"a batch of {self.batch_size} photos is too small: each process needs two")
+            raise InputError(
+                f"a batch of {self.batch_size} photos is too small: each process needs two"
+            )
         self.steps_per_epoch = len(run.train) // self.batch_size
 
-        graph = self.task.graph(run.model).to(accelerator.device, memory_format=torch.channels_last)
+        graph, new = self.task.graph(run.model), {f"network.{name}" for name in run.new_parameters}
+        if run.qat:
+            graph, new = (
+                QuantizationAware(graph, self.calibration(), run.model.quantization),
+                {"stretch"},
+            )
+        graph.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = ModelEmaV3(graph, foreach=True)
-        self.graph, self.modules = graph, nn.ModuleDict({"model": graph, "average": self.average.module})
-        self.optimizer = make_optimizer(run.model.network, run.new_parameters, run.recipe)
+        self.graph, self.modules = (
+            graph,
+            nn.ModuleDict({"model": graph, "average": self.average.module}),
+        )
+        self.optimizer = make_optimizer(graph, new, run.recipe)
         names = "\n".join(f"{s.label}/{s.path.name}" for s in (*run.train, *run.val))
         settings = asdict(run.recipe) | {
-            "model": card.architecture, "starting weights": run.start,
+            "model": card.architecture, "starting weights": run.start, "qat": run.qat,
             "data": f"{len(run.train)} + {len(run.val)} photos ({crc32(os.fsencode(names)):08x})",
         }  # fmt: skip
         self.position = resume(run.out, settings, self.modules, self.optimizer)
-        self.prepared, self.stepper = accelerator.prepare(_BeforePostprocessing(graph), self.optimizer)
+        self.prepared, self.stepper = accelerator.prepare(
+            _BeforePostprocessing(graph), self.optimizer
+        )
         if accelerator.scaler is not None and self.position.scaler:
             accelerator.scaler.load_state_dict(self.position.scaler)
         accelerator.wait_for_everyone()
         self.saved_at = monotonic()
+
+    def calibration(self) -> list[list[Tensor]]:
+        """The same training photos in every process, prepared as they will be in use."""
+        card, size = self.run.model.card, self.batch_size // self.accelerator.num_processes
+        order = np.random.default_rng(0).permutation(len(self.run.train))[
+            : max(size, _CALIBRATION_PHOTOS)
+        ]
+        keys = [
+            (0, batch) for batch in order[: len(order) // size * size].reshape(-1, size).tolist()
+        ]
+        return [
+            batch.inputs for batch in Photos(self.run.train, card.about, card.size).batches(keys)
+        ]
 
     def keys(self, epoch: int, first: int) -> list[tuple[int, list[int]]]:
         order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.run.train))
@@ -118,8 +147,10 @@ class _Trainer:
 
     def publish(self) -> None:
         if self.accelerator.is_main_process:
-            network = self.average.module.get_submodule("network")
-            save_checkpoint(Model(network, self.run.model.card), self.run.out / RUN_CHECKPOINT)
+            graph = self.average.module
+            learned = graph.learned() if isinstance(graph, QuantizationAware) else {}
+            model = Model(graph.get_submodule("network"), self.run.model.card, learned)
+            save_checkpoint(model, self.run.out / RUN_CHECKPOINT)
             write_metrics(self.run.out, self.position.history, self.task.metric)
 
     def finish_epoch(self, epoch: int, seconds: float, waiting: float) -> dict[str, float]:
@@ -131,7 +162,9 @@ class _Trainer:
             "epoch": epoch + 1,
             "loss": self.position.epoch_loss / self.steps_per_epoch,
             **evaluate(self.accelerator, self.average.module, self.val_photos, self.workers),
-            "learning_rate": learning_rate(self.recipe, self.position.step - 1, self.steps_per_epoch),
+            "learning_rate": learning_rate(
+                self.recipe, self.position.step - 1, self.steps_per_epoch
+            ),
             "seconds": round(seconds, 2),
             "data_seconds": round(waiting, 2),
         }
@@ -158,12 +191,14 @@ def train(run: Run) -> dict[str, float] | None:
             for batch in trainer.train_photos.batches(keys, trainer.workers):
                 waiting += monotonic() - ready
                 loss = trainer.step(*batch.to(trainer.accelerator.device))
-                bar.set_description(f"epoch {epoch + 1}/{run.recipe.epochs}, loss {loss:.3f}", False)
+                bar.set_description(
+                    f"epoch {epoch + 1}/{run.recipe.epochs}, loss {loss:.3f}", False
+                )
                 bar.update()
                 if monotonic() - trainer.saved_at > SAVE_EVERY_SECONDS:
                     trainer.save()
                 ready = monotonic()
             row = trainer.finish_epoch(epoch, monotonic() - start, waiting)
             bar.set_postfix({trainer.task.metric: f"{row[trainer.task.metric]:.4f}"})
-    trainer.accelerator.end_training()
+    trainer.accelerator.wait_for_everyone()
     return position.history[-1] if main else None

@@ -20,7 +20,12 @@ class Muon(torch.optim.AdamW):
     def step(self, closure: Any = None) -> None:
         for group in self.param_groups:
             for weight in group["params"]:
-                if weight.grad is None or weight.ndim < 2 or len(weight) < _MIN_OUTPUTS or weight.shape[1] == 1:
+                if (
+                    weight.grad is None
+                    or weight.ndim < 2
+                    or len(weight) < _MIN_OUTPUTS
+                    or weight.shape[1] == 1
+                ):
                     continue
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
                 # AdamW expects this of every state that it loads.
@@ -30,6 +35,8 @@ class Muon(torch.optim.AdamW):
                 update = zeropower_via_newtonschulz(matrix, 5, _QUINTIC, dtype=torch.float32)
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 # Scaled to AdamW's typical step, so that one learning rate serves both.
-                weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * 0.2 * max(matrix.shape) ** 0.5)
+                weight.sub_(
+                    update.reshape(weight.shape), alpha=group["lr"] * 0.2 * max(matrix.shape) ** 0.5
+                )
                 weight.grad = None
         super().step()

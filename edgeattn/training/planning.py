@@ -1,6 +1,7 @@
-"""From a model's name and a folder to a run."""
+"""From a model's name and a folder to the runs that train it."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,34 @@ from edgeattn.models.backbone import Backbone
 from edgeattn.models.card import Model
 from edgeattn.models.catalog import CATALOG
 from edgeattn.models.factory import CUSTOM, build_network
-from edgeattn.models.sources import open_for_training, task_of
+from edgeattn.models.sources import is_factory, open_for_training, open_task_model
 from edgeattn.tasks import TASKS
 from edgeattn.training.loop import Run
 from edgeattn.training.recipe import make_recipe
 
 
+@dataclass(frozen=True)
+class Request:
+    """`flags` override the recipe's fields."""
+
+    source: str
+    data: Path
+    out: Path
+    weights: Path | None = None
+    pretrained: bool = False
+    recipe: str | None = None
+    flags: dict[str, Any] = field(default_factory=dict)
+    workers: int | None = None
+
+
 def _with_classes(model: Model, labels: tuple[str, ...]) -> tuple[Model, list[torch.nn.Module]]:
     """The model with a new classifier if its classes differ, and that classifier."""
     card, network = model.card, model.network
-    if not isinstance(network, Backbone) or card.architecture == CUSTOM:
-        return model, []
-    if set(card.about.labels) == set(labels):
+    if (
+        not isinstance(network, Backbone)
+        or card.architecture == CUSTOM
+        or set(card.about.labels) == set(labels)
+    ):
         return model, []
     options = card.options | {"num_classes": len(labels)}
     fresh = build_network(card.architecture, options)
@@ -36,31 +53,60 @@ def _with_classes(model: Model, labels: tuple[str, ...]) -> tuple[Model, list[to
     return Model(network, replace(card, about=about, options=options)), [fresh.head()]
 
 
-def plan_run(
-    source: str, data: Path, out: Path, weights: Path | None, pretrained: bool,
-    recipe_source: str | None, flags: dict[str, Any], workers: int | None = None,
-) -> Run:  # fmt: skip
-    task_name = task_of(source)
+def _plan(request: Request, qat: bool) -> Run:
+    source = request.source
+    own = None if source in CATALOG or is_factory(source) else open_task_model(source).card
+    task_name = (
+        own.about.task if own else CATALOG[source].task if source in CATALOG else "classification"
+    )
     task = TASKS[task_name]
-    train, val = training_samples(data, task.labelled)
+    train, val = training_samples(request.data, task.labelled)
     labels = tuple(sorted({sample.label for sample in train})) if task.labelled else ()
     if len(labels) == 1:
-        raise InputError(f"{data}: has the one class {labels[0]!r}; a classifier needs two or more")
+        raise InputError(
+            f"{request.data}: has the one class {labels[0]!r}; a classifier needs two or more"
+        )
 
-    trained = pretrained or weights is not None or not (source in CATALOG or ".py:" in source)
-    default = "inpaint" if task_name == "inpainting" else "finetune" if trained else "scratch"
-    recipe = make_recipe(default, recipe_source, flags)
+    start = "pretrained" if request.pretrained else "random"
+    if own or request.weights:
+        start = Path(request.weights or source).resolve().name
+    default = (
+        "inpaint" if task_name == "inpainting" else "scratch" if start == "random" else "finetune"
+    )
+    recipe = make_recipe("qat" if qat else default, request.recipe, request.flags, own and own.size)
     task.check_size(recipe.size)
 
     torch.manual_seed(recipe.seed)
-    model, new = _with_classes(open_for_training(source, weights, pretrained, labels, recipe.options), labels)
-    if pretrained:
+    opened = open_for_training(source, request.weights, request.pretrained, labels, recipe.options)
+    model, new = _with_classes(opened, labels)
+    if request.pretrained:
         new += [module for module in model.network.modules() if type(module) in ATTENTION_GATES]
     fresh = {id(parameter) for module in new for parameter in module.parameters()}
     names = {name for name, parameter in model.network.named_parameters() if id(parameter) in fresh}
 
     old = model.card.about
     about = About(model.card.architecture, task_name, old.labels, old.crop_fraction)
-    model = Model(model.network, replace(model.card, about=about, size=recipe.size))
-    start = "pretrained" if pretrained else Path(weights or source).name if trained else "random"
-    return Run(model, recipe, train, val, out, start, names, workers)
+    model = replace(model, card=replace(model.card, about=about, size=recipe.size))
+    return Run(model, recipe, train, val, request.out, start, names, request.workers, qat)
+
+
+def plan_runs(request: Request, qat: bool = False) -> Iterator[Run]:
+    """One run; or two, if a model has to learn its task before it can adapt to int8.
+
+    The second is planned when it is asked for, from the first one's result.
+    """
+    run = _plan(request, qat)
+    if not qat or (run.start != "random" and not run.new_parameters):
+        yield run
+        return
+    first = _plan(replace(request, out=request.out / "float"), qat=False)
+    yield first
+    recipe = first.recipe
+    flags = {"size": recipe.size, "seed": recipe.seed, "epochs": min(2, recipe.epochs)}
+    source = (request.source, first.out) if is_factory(request.source) else (str(first.out), None)
+    yield _plan(
+        Request(
+            source[0], request.data, request.out, source[1], flags=flags, workers=request.workers
+        ),
+        qat,
+    )

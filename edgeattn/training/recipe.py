@@ -65,8 +65,11 @@ def read_settings(source: str | None) -> dict[str, Any]:
     return settings
 
 
-def make_recipe(default: str, source: str | None, flags: dict[str, Any]) -> Recipe:
-    settings = read_settings(default) | read_settings(source)
+def make_recipe(
+    default: str, source: str | None, flags: dict[str, Any], size: tuple[int, int] | None = None
+) -> Recipe:
+    """`size` is the model's own, which goes before the default's."""
+    settings = read_settings(default) | ({"size": size} if size else {}) | read_settings(source)
     recipe = parse_record(Recipe, settings, source or default)
     given = {name: value for name, value in flags.items() if value is not None}
     given["options"] = recipe.options | given.get("options", {})

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from matplotlib.figure import Figure
 from torch import nn
 
 from edgeattn.atomic import replacing
 from edgeattn.errors import InputError, first_line
+from edgeattn.figures import new_figure, save_figure
 from edgeattn.models.checkpoint import RUN_CHECKPOINT, read_tensors, write_tensors
 from edgeattn.records import check_version, parse_record
 
@@ -30,14 +30,18 @@ class Position:
     format_version: int = FORMAT_VERSION
 
 
-def save_state(out: Path, position: Position, modules: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+def save_state(
+    out: Path, position: Position, modules: nn.Module, optimizer: torch.optim.Optimizer
+) -> None:
     tensors = dict(modules.state_dict())
     for index, slots in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer.{index}.{name}": value for name, value in slots.items()}
     write_tensors(out / STATE, tensors, vars(position))
 
 
-def resume(out: Path, settings: dict[str, Any], modules: nn.Module, optimizer: torch.optim.Optimizer) -> Position:
+def resume(
+    out: Path, settings: dict[str, Any], modules: nn.Module, optimizer: torch.optim.Optimizer
+) -> Position:
     """Load the state in `out`, if there is one. It must come from the same command."""
     path, settings = out / STATE, json.loads(json.dumps(settings))
     if not path.exists():
@@ -69,11 +73,10 @@ def resume(out: Path, settings: dict[str, Any], modules: nn.Module, optimizer: t
 def write_metrics(out: Path, history: tuple[dict[str, float], ...], metric: str) -> None:
     with replacing(out / "metrics.jsonl") as draft:
         draft.write_text("".join(json.dumps(row) + "\n" for row in history))
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    figure = new_figure(9, 3.2)
     titles = {"loss": "Training loss", metric: f"Validation {metric}"}
     for axes, (name, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         axes.plot([row["epoch"] for row in history], [row[name] for row in history], marker=".")
         axes.set(title=title, xlabel="Epoch")
         axes.grid(alpha=0.3)
-    with replacing(out / "curves.png") as draft:
-        figure.savefig(draft, dpi=110)
+    save_figure(figure, out / "curves.png")

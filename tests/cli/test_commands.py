@@ -19,16 +19,33 @@ def test_the_demo_runs_offline_and_its_bundles_work(python, command, tmp_path, m
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     done = python("-m", "edgeattn", "demo", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.split()[:7] == ["model", "target", "size", "parity", "checked", "partitions", "latency"]
+    assert done.stdout.split()[:7] == [
+        "model",
+        "target",
+        "size",
+        "parity",
+        "checked",
+        "partitions",
+        "latency",
+    ]
     assert done.stdout.count("demo_flowers") == done.stdout.count("demo_inpaint") == 4
-    assert Image.open(tmp_path / "before-after.png").width == 2 * Image.open(FOLDER / "flower.jpg").width
+    assert (
+        Image.open(tmp_path / "before-after.png").width
+        == 2 * Image.open(FOLDER / "flower.jpg").width
+    )
     for name in SHIPPED:
         assert_one_partition(edgeattn.load_bundle(tmp_path / name))
         assert_fit_for_the_gpu(tmp_path / name / "model.tflite")
 
     flowers = tmp_path / "demo_flowers"
     (row,) = command.json("bench", flowers, "--target", "tflite", "--threads", 2, "--runs", 5)
-    assert (row["device"], row["target"], row["threads"], row["runs"], row["verified"]) == ("host", "litert", 2, 5, True)
+    assert (row["device"], row["target"], row["threads"], row["runs"], row["verified"]) == (
+        "host",
+        "litert",
+        2,
+        5,
+        True,
+    )
     assert 0 < row["p50_ms"] <= row["p90_ms"]
     assert row["load_ms"] > 0
     assert row["peak_memory_mb"] > 5
@@ -41,10 +58,14 @@ def test_the_demo_runs_offline_and_its_bundles_work(python, command, tmp_path, m
     gates = []
     block.register_forward_hook(lambda block, inputs, _: gates.extend(block.gates(*inputs)))
     with torch.no_grad():
-        expected = model.network.eval()(torch.tensor(x).float().permute(2, 0, 1)[None]).softmax(1)[0]
+        expected = model.network.eval()(torch.tensor(x).float().permute(2, 0, 1)[None]).softmax(1)[
+            0
+        ]
     for target in ("executorch", "coreml", "litert", "onnx"):
         scores = command.json("run", flowers, FOLDER / "cat.jpg", "--target", target)["scores"]
-        assert scores == pytest.approx(dict(zip(model.card.about.labels, expected.tolist(), strict=True)), abs=1e-4)
+        assert scores == pytest.approx(
+            dict(zip(model.card.about.labels, expected.tolist(), strict=True)), abs=1e-4
+        )
 
     found = read_gates(edgeattn.load_bundle(flowers), pixels)
     assert (len(found["row"]), len(found["column"])) == (16, 16)
@@ -58,7 +79,20 @@ def test_the_demo_runs_offline_and_its_bundles_work(python, command, tmp_path, m
 
 def test_inpainting_a_phone_photo_keeps_every_other_pixel(command, tmp_path):
     bundle = tmp_path / "bundle"
-    command("export", "demo_inpaint", "--size", "384x512", "--size", 64, "--target", "onnx", "--precision", "fp16", "--out", bundle)
+    command(
+        "export",
+        "demo_inpaint",
+        "--size",
+        "384x512",
+        "--size",
+        64,
+        "--target",
+        "onnx",
+        "--precision",
+        "fp16",
+        "--out",
+        bundle,
+    )
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     clean = np.asarray(Image.open(FOLDER / "coffee.jpg").resize((4032, 3024)))
     hole = np.zeros((3024, 4032), bool)
@@ -74,7 +108,9 @@ def test_inpainting_a_phone_photo_keeps_every_other_pixel(command, tmp_path):
     assert np.abs(np.asarray(result)[hole] - clean[hole].astype(int)).mean() < 12
 
     assert "needs --mask" in command.error("run", bundle, photo)
-    assert "refusing to overwrite" in command.error("run", bundle, photo, "--mask", mask, "--out", photo)
+    assert "refusing to overwrite" in command.error(
+        "run", bundle, photo, "--mask", mask, "--out", photo
+    )
     assert "mask is 4032x3024" in command.error("run", bundle, FOLDER / "cat.jpg", "--mask", mask)
 
 
@@ -82,7 +118,12 @@ def test_fp16_inpainting_of_white_black_and_fully_masked_photos(command, tmp_pat
     command("export", "demo_inpaint", "--precision", "fp16", "--out", tmp_path)
     bundle, model = edgeattn.load_bundle(tmp_path), load_model("demo_inpaint")
     graph, (height, width) = TASKS["inpainting"].graph(model).eval(), model.card.size
-    for colour, rows in (((255, 255, 255), 40), ((0, 0, 0), 40), ((250, 120, 10), 40), ((9, 9, 9), height)):
+    for colour, rows in (
+        ((255, 255, 255), 40),
+        ((0, 0, 0), 40),
+        ((250, 120, 10), 40),
+        ((9, 9, 9), height),
+    ):
         image = torch.tensor(colour, dtype=torch.uint8).expand(1, height, width, 3)
         mask = torch.zeros(1, height, width, 1, dtype=torch.uint8)
         mask[:, :rows] = 1
@@ -106,9 +147,13 @@ def test_a_factory_is_exported_with_its_own_inputs(command, tmp_path):
         "def build(): return torch.nn.Linear(sizes.WIDTH, 2), (torch.randn(3, sizes.WIDTH),)\n"
         "def broken(): return 1 / 0\n"
     )
-    manifest = command.json("export", f"{tmp_path}/net.py:build", "--target", "onnx", "--out", tmp_path / "b")
+    manifest = command.json(
+        "export", f"{tmp_path}/net.py:build", "--target", "onnx", "--out", tmp_path / "b"
+    )
     assert manifest["variants"][0]["signature"]["outputs"][0]["shape"] == [3, 2]
-    assert "ZeroDivisionError" in command.error("export", f"{tmp_path}/net.py:broken", "--out", tmp_path / "b")
+    assert "ZeroDivisionError" in command.error(
+        "export", f"{tmp_path}/net.py:broken", "--out", tmp_path / "b"
+    )
     assert "raw tensors" in command.error("run", tmp_path / "b", FOLDER / "cat.jpg")
 
 

@@ -113,7 +113,9 @@ def test_inputs_and_outputs_keep_their_names_order_and_types(precision, tmp_path
 
 
 def test_channels_last_models_and_arrays_give_the_same_result(tmp_path):
-    model = nn.Sequential(nn.Conv2d(4, 8, 3), nn.BatchNorm2d(8)).to(memory_format=torch.channels_last)
+    model = nn.Sequential(nn.Conv2d(4, 8, 3), nn.BatchNorm2d(8)).to(
+        memory_format=torch.channels_last
+    )
     before = copy.deepcopy(model.state_dict())
     x = torch.randn(1, 4, 9, 7).contiguous(memory_format=torch.channels_last)
     bundle = edgeattn.export(model, (x,), tmp_path / "b", targets=["executorch", "tflite", "onnx"])
@@ -128,7 +130,9 @@ def test_channels_last_models_and_arrays_give_the_same_result(tmp_path):
 
 def test_operators_outside_the_delegate_are_listed(tmp_path):
     model = Function(lambda x: (x.sigmoid().cumsum(1) * x).relu())
-    bundle = edgeattn.export(model, (torch.randn(2, 8),), tmp_path / "b", targets=["executorch", "litert"])
+    bundle = edgeattn.export(
+        model, (torch.randn(2, 8),), tmp_path / "b", targets=["executorch", "litert"]
+    )
     for _, file in bundle.files():
         assert file.placement.partitions == 2
         assert ["cumsum" in name.lower() for name in file.placement.fallback_ops] == [True]
@@ -136,7 +140,9 @@ def test_operators_outside_the_delegate_are_listed(tmp_path):
 
 def test_an_operation_that_a_vendor_refuses_is_named(tmp_path):
     model = Function(lambda x: torch.lgamma(x.sigmoid()) + 1)
-    with pytest.raises(ConversionError, match=r"ExecuTorch cannot take lgamma at .*test_export\.py:\d+"):
+    with pytest.raises(
+        ConversionError, match=r"ExecuTorch cannot take lgamma at .*test_export\.py:\d+"
+    ):
         edgeattn.export(model, (torch.randn(2, 8),), tmp_path / "b", targets=["executorch"])
     assert not (tmp_path / "b").exists()
 
@@ -150,7 +156,9 @@ def test_a_model_that_ignores_its_input_cannot_be_verified(tmp_path):
 
 
 def test_vendor_noise_goes_to_the_log(tmp_path, python):
-    script = "import edgeattn, torch; edgeattn.export(torch.nn.Linear(4, 4), (torch.ones(1, 4),), 'b')"
+    script = (
+        "import edgeattn, torch; edgeattn.export(torch.nn.Linear(4, 4), (torch.ones(1, 4),), 'b')"
+    )
     done = python("-c", script, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, "")
     assert all(line.startswith("[") and " s] " in line for line in done.stderr.splitlines())

@@ -49,7 +49,9 @@ def test_an_interrupted_export_leaves_the_old_bundle(moment, tmp_path, monkeypat
             return rename(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(*((Path, "rename") if moment == "swapping" else (pipeline, "write_case")), interrupt)
+    monkeypatch.setattr(
+        *((Path, "rename") if moment == "swapping" else (pipeline, "write_case")), interrupt
+    )
     with pytest.raises(KeyboardInterrupt):
         export(tmp_path / "b")
     assert contents(tmp_path / "b") == before

@@ -40,7 +40,9 @@ def export(model, out, **options):
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_a_swapped_axis_fails_and_names_the_layer(precision, monkeypatch, tmp_path):
     break_converter(monkeypatch, "2", lambda weight: weight.mT)
-    with pytest.raises(VerificationError, match=r"under the floor.*goes wrong at conv.* in layer '2'"):
+    with pytest.raises(
+        VerificationError, match=r"under the floor.*goes wrong at conv.* in layer '2'"
+    ):
         export(network(), tmp_path / "b", precision=precision)
     assert not (tmp_path / "b").exists()
 
@@ -90,7 +92,10 @@ def test_verify_and_bench_replay_the_golden_cases(folder, tmp_path, command):
     [
         (lambda m: m.update(format_version=99, novel=1), "format version 99 is newer"),
         (lambda m: m["variants"][0]["files"][0]["file"].update(path="../x"), "outside the bundle"),
-        (lambda m: m["variants"][0]["golden"][0]["inputs"][0].update(path="/x"), "outside the bundle"),
+        (
+            lambda m: m["variants"][0]["golden"][0]["inputs"][0].update(path="/x"),
+            "outside the bundle",
+        ),
         (lambda m: m.update(precision=8), "precision should be 'fp32' or"),
         (lambda m: m.pop("model"), "model is missing"),
         (lambda m: m.update(variants=[]), "lists no model"),

@@ -19,7 +19,12 @@ def test_pretrained_mobilenets(name, precision, command, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "size"),
-    [("ffc_resnet18", "224"), ("big_lama", "384x512"), ("mobilenext_cbam", "160"), ("fcanet34", "224")],
+    [
+        ("ffc_resnet18", "224"),
+        ("big_lama", "384x512"),
+        ("mobilenext_cbam", "160"),
+        ("fcanet34", "224"),
+    ],
 )
 def test_untrained_networks(name, size, command, tmp_path):
     command("export", name, "--size", size, "--out", tmp_path)

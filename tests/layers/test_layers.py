@@ -95,12 +95,17 @@ def test_ffc_at_ratio_zero_is_a_conv():
     assert torch.equal(layer(x), torch.conv2d(x, layer.convl2l.weight, padding=1))
 
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
 
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("precision", [torch.float16, torch.bfloat16])
-@pytest.mark.parametrize("layer", [CoordAttention, DctAttention, FourierUnit, lambda c: FFC(c, c, 3, padding=1)])
+@pytest.mark.parametrize(
+    "layer", [CoordAttention, DctAttention, FourierUnit, lambda c: FFC(c, c, 3, padding=1)]
+)
 def test_layers_train_under_autocast_at_odd_sizes(layer, precision, device):
     network = nn.Sequential(nn.Conv2d(3, 16, 1), layer(16)).to(device)
     x = torch.randn(2, 3, 33, 53, device=device)

@@ -22,7 +22,9 @@ def assert_lowered_exactly(function, *inputs):
     expected = torch.view_as_real(expected.resolve_conj()) if expected.is_complex() else expected
     actual = program.module()(*(torch.view_as_real(x) if x.is_complex() else x for x in inputs))
     assert actual.shape == expected.shape
-    torch.testing.assert_close(actual, expected, rtol=0, atol=1e-11 * (1 + float(expected.abs().max())))
+    torch.testing.assert_close(
+        actual, expected, rtol=0, atol=1e-11 * (1 + float(expected.abs().max()))
+    )
     return program
 
 

@@ -81,7 +81,9 @@ def test_a_dense_dct_buffer_becomes_rows_and_columns(pool):
 def test_a_neural_operator_computes_only_its_modes():
     model, _ = zoo.build("neural_operator")
     _, constants = operations(model, torch.randn(1, 16, 64, 64))
-    assert max(constant.numel() for constant in constants.values() if constant.ndim == 2) == 128 * 16
+    assert (
+        max(constant.numel() for constant in constants.values() if constant.ndim == 2) == 128 * 16
+    )
 
 
 @given(st.integers(2, 300), st.sampled_from([2, 3]))

@@ -9,7 +9,9 @@ from edgeattn.models.pretrained import imagenet_labels
 from edgeattn.parity import snr_db
 
 
-@pytest.mark.parametrize("name", [name for name, entry in CATALOG.items() if entry.task == "classification"])
+@pytest.mark.parametrize(
+    "name", [name for name, entry in CATALOG.items() if entry.task == "classification"]
+)
 def test_every_classifier_gives_its_maps_and_trains(name):
     width = 1 if "resnext" in name else 0.25
     network = edgeattn.create_model(name, width=width, num_classes=4)

@@ -30,14 +30,17 @@ def small(name="ffc_resnet18", **options):
         lambda state, path: torch.save(state, path, _use_new_zipfile_serialization=False),
         lambda state, path: save_file(state, path),
         lambda state, path: torch.save(
-            {"epoch": 3, "state_dict": {f"module.{key}": value for key, value in state.items()}}, path
+            {"epoch": 3, "state_dict": {f"module.{key}": value for key, value in state.items()}},
+            path,
         ),
     ],
 )
 def test_checkpoints_load_as_they_are_saved(save, tmp_path):
     network = small()
     save(network.state_dict(), tmp_path / "weights.pth.tar")
-    assert_same_weights(edgeattn.create_model("ffc_resnet18", weights=tmp_path / "weights.pth.tar"), network)
+    assert_same_weights(
+        edgeattn.create_model("ffc_resnet18", weights=tmp_path / "weights.pth.tar"), network
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,9 @@ class Toucher:
 def test_a_lightning_file_loads_without_its_classes_or_its_code(tmp_path, monkeypatch):
     network = small("big_lama", blocks=1)
     with monkeypatch.context() as context:
-        context.setitem(sys.modules, "trainer_library", module := types.ModuleType("trainer_library"))
+        context.setitem(
+            sys.modules, "trainer_library", module := types.ModuleType("trainer_library")
+        )
         for name, base in (("Callback", object), ("Config", dict), ("History", list)):
             setattr(module, name, type(name, (base,), {"__module__": "trainer_library"}))
         callback = module.Callback()
@@ -109,19 +114,27 @@ def test_keys_that_do_not_fit_are_named(tmp_path):
     state = small().state_dict() | {"bn1.bias": torch.zeros(3), "stray": torch.zeros(1)}
     del state["fc.weight"]
     torch.save(state, tmp_path / "w.pt")
-    with pytest.raises(InputError, match=r"w\.pt.*missing fc\.weight.*bn1\.bias is \(3,\).*unexpected stray"):
+    with pytest.raises(
+        InputError, match=r"w\.pt.*missing fc\.weight.*bn1\.bias is \(3,\).*unexpected stray"
+    ):
         edgeattn.create_model("ffc_resnet18", weights=tmp_path / "w.pt")
 
 
 @pytest.mark.parametrize(
     ("write", "cause"),
     [
-        (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1"), "Git LFS pointer"),
+        (
+            lambda path: path.write_text("version https://git-lfs.github.com/spec/v1"),
+            "Git LFS pointer",
+        ),
         (lambda path: path.write_text("<html>Not found</html>"), "neither a safetensors"),
         (lambda path: path.write_bytes(b"PK\x03\x04 cut off"), "cannot read"),
         (lambda path: torch.save(torch.nn.Linear(2, 2), path), "no state dict"),
         (lambda path: torch.jit.script(torch.nn.Linear(2, 2)).save(path), "TorchScript"),
-        (lambda path: save_checkpoint(load_model("mobilenetv2", width=0.1), path), "holds a mobilenetv2"),
+        (
+            lambda path: save_checkpoint(load_model("mobilenetv2", width=0.1), path),
+            "holds a mobilenetv2",
+        ),
         (lambda path: None, "no such file"),
     ],
 )

@@ -32,16 +32,24 @@ def test_from_a_folder_to_a_bundle_with_one_score(colour_photos, command, tmp_pa
 
     command("export", tmp_path / "run", "--target", "onnx", "--out", tmp_path / "bundle")
     for model in ("run", "bundle"):
-        assert command.json("eval", tmp_path / model, "--data", colour_photos) == {"top1": 1, "images": 11}
+        assert command.json("eval", tmp_path / model, "--data", colour_photos) == {
+            "top1": 1,
+            "images": 11,
+        }
     result = command.json("run", tmp_path / "bundle", colour_photos / "val/green/green0.png")
     assert result["label"] == "green"
 
     # A folder with fewer classes, and without splits, is matched by name.
     shutil.copytree(colour_photos / "val/red", tmp_path / "mislabelled/green")
-    assert command.json("eval", tmp_path / "run", "--data", tmp_path / "mislabelled") == {"top1": 0, "images": 3}
+    assert command.json("eval", tmp_path / "run", "--data", tmp_path / "mislabelled") == {
+        "top1": 0,
+        "images": 3,
+    }
 
 
-def test_inpainting_trains_on_any_photos_and_scores_on_fixed_masks(colour_photos, command, tmp_path):
+def test_inpainting_trains_on_any_photos_and_scores_on_fixed_masks(
+    colour_photos, command, tmp_path
+):
     arguments = small_run(colour_photos, tmp_path, epochs=3, model="lama_mobile")
     trained = command.json(*arguments, "--option", "blocks=1")
     scored = command.json("eval", tmp_path, "--data", colour_photos)
@@ -98,15 +106,34 @@ def build(num_classes):
 """  # noqa: E501
 
 
-def test_two_processes_train_like_one_and_count_each_photo_once(colour_photos, command, python, tmp_path):
+def test_two_processes_train_like_one_and_count_each_photo_once(
+    colour_photos, command, python, tmp_path
+):
     # Without BatchNorm or dropout, splitting a batch must change nothing but rounding.
     (tmp_path / "own.py").write_text(OWN_MODEL)
     model = f"{tmp_path}/own.py:build"
-    arguments = ["train", model, "--data", colour_photos, "--size", 32, "--batch-size", 8, "--epochs", 3]
+    arguments = [
+        "train",
+        model,
+        "--data",
+        colour_photos,
+        "--size",
+        32,
+        "--batch-size",
+        8,
+        "--epochs",
+        3,
+    ]
     alone = command.json(*arguments, "--out", tmp_path / "one")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    torchrun = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
     done = python(*torchrun, "-m", "edgeattn", *arguments, "--out", tmp_path / "two", "--json")
     assert done.returncode == 0, done.stderr
     together = json.loads(done.stdout)
@@ -117,9 +144,24 @@ def test_two_processes_train_like_one_and_count_each_photo_once(colour_photos, c
     assert scored["top1"] == pytest.approx(together["top1"])
 
 
-@pytest.mark.parametrize("precision", ["bf16", pytest.param("fp16", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))])
+@pytest.mark.parametrize(
+    "precision",
+    [
+        "bf16",
+        pytest.param(
+            "fp16", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+        ),
+    ],
+)
 def test_mixed_precision(precision, colour_photos, python, tmp_path):
-    done = python("-m", "edgeattn", *small_run(colour_photos, tmp_path, 1), "--mixed-precision", precision, "--json")
+    done = python(
+        "-m",
+        "edgeattn",
+        *small_run(colour_photos, tmp_path, 1),
+        "--mixed-precision",
+        precision,
+        "--json",
+    )
     assert done.returncode == 0, done.stderr
     assert 0 < json.loads(done.stdout)["loss"] < 5
 
@@ -128,7 +170,20 @@ def test_fine_tuning_replaces_only_the_classifier(colour_photos, command, tmp_pa
     command(*small_run(colour_photos, tmp_path / "first", 1))
     for name in ("red", "blue"):
         shutil.copytree(colour_photos / "train" / name, tmp_path / "two" / name)
-    command("train", tmp_path / "first", "--data", tmp_path / "two", "--out", tmp_path / "second", "--epochs", 1, "--size", 32, "--lr", 1e-9)
+    command(
+        "train",
+        tmp_path / "first",
+        "--data",
+        tmp_path / "two",
+        "--out",
+        tmp_path / "second",
+        "--epochs",
+        1,
+        "--size",
+        32,
+        "--lr",
+        1e-9,
+    )
     first, second = (open_checkpoint(tmp_path / name) for name in ("first", "second"))
     assert second.card.about.labels == ("blue", "red")
     torch.testing.assert_close(second.network.conv1.weight, first.network.conv1.weight)
@@ -152,16 +207,25 @@ def test_bad_data_is_named(colour_photos, command, tmp_path):
     assert "empty: holds no pictures" in command.error(*small_run(root, tmp_path / "run"))
     (root / "train/empty").rmdir()
     (root / "val/red/red0.png").write_text("not a picture")
-    assert "red0.png: not a picture" in command.error(*small_run(root, tmp_path / "run"), "--workers", 1)
+    assert "red0.png: not a picture" in command.error(
+        *small_run(root, tmp_path / "run"), "--workers", 1
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("epoch = 3", "unknown field epoch"), ("epochs = 0", "epochs must be from 1"), ('size = "big"', "size should be"), ("epochs 3", "not a valid TOML")],
+    [
+        ("epoch = 3", "unknown field epoch"),
+        ("epochs = 0", "epochs must be from 1"),
+        ('size = "big"', "size should be"),
+        ("epochs 3", "not a valid TOML"),
+    ],
 )
 def test_bad_recipes_are_named(text, cause, colour_photos, command, tmp_path):
     (tmp_path / "mine.toml").write_text(text)
-    assert f"mine.toml: {cause}" in command.error(*small_run(colour_photos, tmp_path / "run"), "--recipe", tmp_path / "mine.toml")
+    assert f"mine.toml: {cause}" in command.error(
+        *small_run(colour_photos, tmp_path / "run"), "--recipe", tmp_path / "mine.toml"
+    )
 
 
 @pytest.mark.parametrize("name", built_in_names())
@@ -187,7 +251,9 @@ def test_selection_finds_the_frequency_that_tells_classes_apart():
 
 def test_chosen_frequencies_reach_the_trained_model(colour_photos, command, tmp_path, monkeypatch):
     monkeypatch.setattr("edgeattn.training.frequency_selection._STEPS", 10)
-    command("frequencies", "mobilenetv2_fca", "--data", colour_photos, "--size", 64, "--out", tmp_path)
+    command(
+        "frequencies", "mobilenetv2_fca", "--data", colour_photos, "--size", 64, "--out", tmp_path
+    )
     assert all(Image.open(tmp_path / name).width > 500 for name in ("heatmap.png", "bases.png"))
     command(*small_run(colour_photos, tmp_path / "run", 1, "fcanet34"), "--frequencies", tmp_path)
     network = open_checkpoint(tmp_path / "run").network
