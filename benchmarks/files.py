@@ -47,14 +47,20 @@ def stock_file(name, form, target, precision):
     return json.loads(outcome.read_text()) or path
 
 
+def our_folder(name):
+    """Our files are rebuilt whenever the code that makes them changes."""
+    root = CACHE / f"edgeattn-{_our_source()}"
+    for stale in set(CACHE.glob("edgeattn-*")) - {root}:
+        shutil.rmtree(stale)
+    return root / name
+
+
 def our_files(name, targets, precision):
     """From the paper form, as a user's own model would arrive."""
     subject = SUBJECTS[name]
-    folder = CACHE / f"edgeattn-{_our_source()}" / f"{name} {precision}"
+    folder = our_folder(f"{name} {precision}")
     paths = {target: folder / f"model{TARGETS[target].suffix}" for target in targets}
     if not all(path.exists() for path in paths.values()):
-        for stale in set(CACHE.glob("edgeattn-*")) - {folder.parent}:
-            shutil.rmtree(stale)
         inputs = subject.inputs(CALIBRATION_INPUTS)
         # Random weights say nothing about int8 accuracy, and promoting layers would skew times.
         edgeattn.export(

@@ -1,23 +1,14 @@
 """Opening any model file, ours or a vendor's, and timing several side by side."""
 
-import platform
 from importlib import import_module
-from importlib.metadata import version
 from time import perf_counter
 
 import numpy as np
 
-from edgeattn.bench.host import chip_name
 from edgeattn.quiet import quiet
 from edgeattn.targets import TARGETS
 
 RUNTIMES = ("litert", "executorch", "onnx")
-
-
-def machine():
-    packages = ["torch", *(name for target in RUNTIMES for name in TARGETS[target].packages)]
-    versions = {name: version(name) for name in packages}
-    return {"chip": chip_name(), "system": f"{platform.system()} {platform.machine()}", **versions}
 
 
 class Loaded:

@@ -25,8 +25,11 @@ from edgeattn.targets import Target, parse_target
 
 # Quickest to start first, with the module that each needs.
 _RUNTIMES: dict[Target, str] = {
-    "litert": "ai_edge_litert", "onnx": "onnxruntime", "executorch": "executorch", "coreml": "coremltools",
-}  # fmt: skip
+    "litert": "ai_edge_litert",
+    "onnx": "onnxruntime",
+    "executorch": "executorch",
+    "coreml": "coremltools",
+}
 
 
 @dataclass(frozen=True)

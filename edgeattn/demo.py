@@ -46,7 +46,10 @@ def _inpainted(bundle: Bundle, target: str, out: Path) -> str:
     photo = read_photo(PHOTO).rgb
     before, mask = _scribbled(photo)
     after = bundle.inpaint(before, mask, target).rgb
-    write_photo(Photo(Image.fromarray(np.hstack([before, after]))), out / "before-after.png")
+    write_photo(
+        Photo(Image.fromarray(np.hstack([np.asarray(before), np.asarray(after)]))),
+        out / "before-after.png",
+    )
     error = (np.asarray(after, float) - np.asarray(photo))[np.asarray(mask) > 0]
     return f"hole PSNR {10 * np.log10(255**2 / np.square(error).mean()):.1f} dB"
 

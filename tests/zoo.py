@@ -74,6 +74,14 @@ def correlation(x):
     return torch.fft.irfft(first * second.conj() / (1 + second.abs()), n=32)[..., :20]
 
 
+def long_filter(x, weight):
+    return torch.fft.irfft(torch.fft.rfft(x) * weight)
+
+
+def timm_block(name):
+    return lambda: between_convs(create_attn(name, 32), 32)
+
+
 def space_to_depth(x):
     return torch.cat(
         [x[..., ::2, ::2], x[..., 1::2, ::2], x[..., ::2, 1::2], x[..., 1::2, 1::2]], 1
@@ -96,6 +104,8 @@ MODELS = {
     "coordinate": (lambda: between_convs(layers.CoordAttention(16)), MAP),
     "coordinate_paper": (lambda: between_convs(paper.CoordAttention(16)), MAP),
     "coordinate_batch": (lambda: paper.CoordAttention(16), (2, 16, 9, 11)),
+    "coordinate_hard": (lambda: between_convs(layers.CoordAttention(16, hard_gates=True)), MAP),
+    "fourier_unit_despiked": (lambda: between_convs(layers.FourierUnit(16, despike=True)), MAP),
     "dct": (lambda: between_convs(layers.DctAttention(16, reduction=2)), MAP),
     "dct_paper": (lambda: between_convs(paper.DctAttention(16, 14, reduction=2)), MAP),
     "dct_large": (lambda: between_convs(paper.DctAttention(16, 28, reduction=2)), (1, 16, 30, 53)),
@@ -115,7 +125,7 @@ MODELS = {
     "token_mixing": (lambda: Function(lambda x: torch.fft.fft2(x).real), (1, 10, 24)),
     "correlation": (lambda: Function(correlation), (2, 8, 20)),
     "long_signal": (
-        lambda: Function(lambda x, w: torch.fft.irfft(torch.fft.rfft(x) * w), complex_weights(1001)),
+        lambda: Function(long_filter, complex_weights(1001)),
         (1, 2, 2000),
     ),
     "transposed": (lambda: nn.Sequential(nn.ConvTranspose2d(16, 8, 3, 2, 1, 1), nn.ReLU()), ODD),
@@ -153,7 +163,7 @@ MODELS = {
     "transformer": (lambda: nn.TransformerEncoderLayer(16, 2, 32, batch_first=True), (1, 10, 16)),
     "hand_hard_swish": (lambda: between_convs(Function(lambda x: x * F.relu6(x + 3) / 6)), ODD),
     **{
-        f"timm_{name}": (lambda name=name: between_convs(create_attn(name, 32), 32), (1, 32, 12, 20))
+        f"timm_{name}": (timm_block(name), (1, 32, 12, 20))
         for name in (
             "se", "ese", "eca", "ceca", "cbam", "lcbam", "gc", "gca", "sk", "splat", "nl",
             "coord", "scoord", "ela", "strip",

@@ -24,9 +24,8 @@ OPSET = 20
 def _dequantize_channels(
     levels: Any, scales: Any, zeros: Any, axis: int, low: int, high: int, dtype: int
 ) -> Any:
-    return opset20.DequantizeLinear(
-        levels, scales, opset20.Cast(zeros, to=TensorProto.INT8), axis=axis
-    )
+    zeros = opset20.Cast(zeros, to=TensorProto.INT8)
+    return opset20.DequantizeLinear(levels, scales, zeros, axis=axis)
 
 
 def _dequantize_pixels(graph: onnx.GraphProto) -> None:

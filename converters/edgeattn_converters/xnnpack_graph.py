@@ -93,7 +93,7 @@ def _saved_graphs(path: Path) -> Iterator[Any]:
             binary = Path(folder, "graph.bin")
             binary.write_bytes(delegate.data[header.flatbuffer_offset :][: header.flatbuffer_size])
             _flatc_decompile(folder, str(definition), str(binary), ["--raw-binary"])
-            yield json.loads(binary.with_suffix(".json").read_text())
+            yield json.loads(binary.with_suffix(".json").read_text().replace("inf", "Infinity"))
 
 
 def int8_share(path: Path) -> float:

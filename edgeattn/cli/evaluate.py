@@ -23,6 +23,7 @@ def evaluate(
     from edgeattn.models.sources import open_task_model
     from edgeattn.training.evaluation import evaluate_file, evaluate_model
 
+    metrics: dict[str, float] | None
     wanted = parse_size(size) if size else None
     if Path(model, MANIFEST).exists():
         bundle = load_bundle(model)

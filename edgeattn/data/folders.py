@@ -32,7 +32,8 @@ def _subfolders(folder: Path) -> list[Path]:
 
 def find_photos(folder: Path) -> list[Path]:
     """Every picture under `folder`, in a stable order. Links are followed, but not in circles."""
-    photos, seen = [], set()
+    photos: list[Path] = []
+    seen = set()
     _subfolders(folder)
     for parent, children, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))

@@ -27,8 +27,12 @@ MIN_VARIATION_DB = 6.0
 ROUNDING_ALLOWANCE_DB = 10.0
 # The golden cases are a few of the verified ones, replayed on other kernels.
 _GOLDEN_SLACK: dict[Metric, float] = {
-    "snr_db": -3, "variation_db": -3, "rms_levels": 0.1, "agreement": -0.01, "changed_outside_hole": 0,
-}  # fmt: skip
+    "snr_db": -3,
+    "variation_db": -3,
+    "rms_levels": 0.1,
+    "agreement": -0.01,
+    "changed_outside_hole": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,8 @@ class Judge:
         for spec, *values in zip(self.signature.outputs, *self.cases.expected, strict=True):
             if not all(np.isfinite(value).all() for value in values):
                 raise VerificationError(
-                    f"the model's own output {spec.name!r} holds NaN or infinity on the inputs used "
-                    "for verification; pass verify_inputs that it accepts"
+                    f"the model's own output {spec.name!r} holds NaN or infinity on the inputs "
+                    "used for verification; pass verify_inputs that it accepts"
                 )
         own = compare(self.signature, self.cases.inputs, self.cases.expected, self.cases.expected)
         if not any(check.metric == "variation_db" for check in own):

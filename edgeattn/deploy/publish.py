@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -87,3 +87,6 @@ def publishing(out: Path) -> Iterator[Path]:
             draft.rename(out)
         finally:
             _settle(out)
+            # While it is held: whoever waits notices, and locks a new one. Windows removes its own.
+            with suppress(PermissionError):
+                _beside(out, "lock").unlink()

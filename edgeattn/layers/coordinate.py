@@ -7,7 +7,7 @@ from torch import Tensor, nn
 class CoordAttention(nn.Module):
     """(N, C, H, W) -> same: y[c, i, j] = x[c, i, j] * row_gate[c, i] * column_gate[c, j].
 
-    `hard_gates` uses ReLU and hard sigmoids, which fuse into the convs, for hard-swish and sigmoids.
+    `hard_gates` swaps hard-swish and sigmoids for ReLU and hard sigmoids, which fuse into convs.
     """
 
     def __init__(self, channels: int, reduction: int = 32, hard_gates: bool = False) -> None:
@@ -15,9 +15,8 @@ class CoordAttention(nn.Module):
         hidden = max(8, channels // reduction)
         self.conv1 = nn.Conv2d(channels, hidden, 1)
         self.bn1 = nn.BatchNorm2d(hidden)
-        self.act, self.squash = (
-            (nn.ReLU(), nn.Hardsigmoid()) if hard_gates else (nn.Hardswish(), nn.Sigmoid())
-        )
+        self.act = nn.ReLU() if hard_gates else nn.Hardswish()
+        self.squash = nn.Hardsigmoid() if hard_gates else nn.Sigmoid()
         self.conv_h = nn.Conv2d(hidden, channels, 1)
         self.conv_w = nn.Conv2d(hidden, channels, 1)
 

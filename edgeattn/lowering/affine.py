@@ -8,7 +8,17 @@ from torch.fx import Node
 
 from edgeattn.lowering import ops
 from edgeattn.lowering.depthwise import weigh
-from edgeattn.lowering.graph import Rules, Value, arguments, credited, emit, is_private, rank, shape
+from edgeattn.lowering.graph import (
+    Rules,
+    Value,
+    arguments,
+    credited,
+    emit,
+    is_private,
+    operator,
+    rank,
+    shape,
+)
 
 
 def channel_axis(layer: Node) -> int:
@@ -70,13 +80,13 @@ def _absorb(x: Value, constant: Tensor, op: Any) -> Value | None:
     if x.target in (ops.RESHAPE, ops.PERMUTE) and constant.numel() == 1:
         inner = _absorb(arguments(x)[0], constant.reshape(()), op)
         return None if inner is None else emit(x.target, inner, *x.args[1:], like=x)
-    if x.target is op and isinstance(arguments(x)[1], Tensor):
+    if operator(x) is op and isinstance(arguments(x)[1], Tensor):
         source, earlier = arguments(x)
         merged = op(earlier, constant)
         small = merged.numel() <= max(earlier.numel(), constant.numel())
         return ops.binary(op, source, merged) if small else None
     if x.target is ops.ADD and arguments(x)[0] is not arguments(x)[1]:
-        return _absorb_in_sum(*arguments(x), constant, op)
+        return _absorb_in_sum(arguments(x)[0], arguments(x)[1], constant, op)
     return None
 
 

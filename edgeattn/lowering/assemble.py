@@ -1,6 +1,7 @@
 """From a lowered graph back to a module that converters can take."""
 
 import hashlib
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from edgeattn.lowering.graph import arguments, aten, dtype, shape
 
 
 def _fingerprint(tensor: Tensor) -> tuple[object, ...]:
-    data = tensor.flatten().view(torch.uint8).numpy()
+    data = tensor.flatten().view(torch.uint8).numpy().data
     return tensor.shape, tensor.dtype, hashlib.sha256(data).digest()
 
 
@@ -47,9 +48,7 @@ def to_module(graph: Graph) -> GraphModule:
         shareable = node.target in (ops.LINEAR, ops.CONV, ops.BMM) or "per_channel" in str(
             node.target
         )
-        args, kwargs = map_aggregate(
-            (node.args, node.kwargs), lambda item, shareable=shareable: lift(item, shareable)
-        )
+        args, kwargs = map_aggregate((node.args, node.kwargs), partial(lift, shareable=shareable))
         twins[node] = assembled.create_node(node.op, node.target, args, kwargs, node.name)
     return GraphModule(root, assembled).eval()
 

@@ -6,18 +6,28 @@ import traceback
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
+from torch.fx.proxy import TracerBase
 from torch.utils import _pytree as pytree
 
 from edgeattn.errors import InputError, LoweringError, first_line
-from edgeattn.lowering.graph import Origin, aten, cannot_lower, remove_dead_nodes, without_data
+from edgeattn.lowering.graph import (
+    Origin,
+    arguments,
+    aten,
+    cannot_lower,
+    remove_dead_nodes,
+    without_data,
+)
 
 # Ops that have a better form here than PyTorch's own decomposition gives.
 _KEPT_WHOLE = [
@@ -72,7 +82,8 @@ class Flat(nn.Module):
         except Exception as error:
             shapes = ", ".join(str(tuple(x.shape)) for x in given)
             raise InputError(
-                f"the model fails on inputs of shape {shapes}{_raised_at(error)}: {first_line(error)}"
+                f"the model fails on inputs of shape {shapes}{_raised_at(error)}: "
+                f"{first_line(error)}"
             ) from error
         if not any(isinstance(leaf, Tensor) for leaf in pytree.tree_leaves(self.result)):
             raise InputError("the model must return tensors, or tuples, lists or dicts of them")
@@ -130,13 +141,24 @@ def _positional(node: Node) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return tuple(args), kwargs
 
 
+def _model_frames(_: TracerBase, stack: traceback.StackSummary) -> traceback.StackSummary:
+    inside = takewhile(lambda frame: frame.filename != __file__, reversed(stack))
+    own = [frame for frame in inside if not frame.filename.startswith(_TORCH)]
+    return traceback.StackSummary.from_list(own[:1])
+
+
 def _export(model: Flat) -> torch.export.ExportedProgram:
     table = torch.export.default_decompositions()
     for op in _KEPT_WHOLE:
         table.pop(op, None)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return torch.export.export(model, model.example).run_decompositions(table)
+        # torch.export records only frames called `forward`, and the culprit is often in a helper.
+        whole_stacks = patch.object(TracerBase, "_filter_traceback_frames", _model_frames)
+        with warnings.catch_warnings(action="ignore"), whole_stacks:
+            program: torch.export.ExportedProgram = torch.export.export(
+                model, model.example
+            ).run_decompositions(table)
+            return program
     except Exception as error:
         reason = first_line(error)
         if "DataDependent" in type(error).__name__:
@@ -183,8 +205,8 @@ def capture(model: Flat) -> Graph:
 
     results = []
     ends = zip(
-        program.graph.output_node().args[0], program.graph_signature.output_specs, strict=True
-    )  # type: ignore[arg-type]
+        arguments(program.graph.output_node())[0], program.graph_signature.output_specs, strict=True
+    )
     for end, spec in ends:
         if spec.kind != OutputKind.USER_OUTPUT:
             raise LoweringError(

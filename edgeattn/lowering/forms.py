@@ -29,9 +29,16 @@ class Forms:
     weight_levels: int = 127
 
 
-_DESKTOP_STYLE: frozenset[Native] = frozenset({
-    "any_axis_reduction", "edge_padding", "layer_norm", "long_depthwise_kernels", "nearest_upsampling", "padded_max_pool",
-})  # fmt: skip
+_DESKTOP_STYLE: frozenset[Native] = frozenset(
+    {
+        "any_axis_reduction",
+        "edge_padding",
+        "layer_norm",
+        "long_depthwise_kernels",
+        "nearest_upsampling",
+        "padded_max_pool",
+    }
+)
 
 FORMS: dict[Target, Forms] = {
     "executorch": Forms(

@@ -72,6 +72,10 @@ def arguments(node: Node) -> tuple[Any, ...]:
     return node.args
 
 
+def operator(node: Node) -> Any:
+    return node.target
+
+
 def is_op(value: object, *targets: object) -> TypeGuard[Node]:
     return isinstance(value, Node) and value.target in targets
 
@@ -94,7 +98,7 @@ def without_data(item: Any) -> Any:
 
 def _nodes_in(items: Any) -> list[Node]:
     nodes: list[Node] = []
-    map_arg(items, nodes.append)  # type: ignore[arg-type]
+    map_arg(items, nodes.append)
     return nodes
 
 

@@ -76,7 +76,7 @@ class _Layout:
 
     def opaque(self, node: Node) -> View:
         first = node.all_input_nodes[0]
-        order = None
+        order: tuple[int, ...] | None = None
         if node.target in _SPATIAL and rank(node) == 4:
             order = self.map_order
         elif node.target in (ops.PAD, aten.pad.default) and rank(node) == 4:

@@ -1,6 +1,7 @@
 """Slices and concatenations that undo each other, or amount to a transpose."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from torch import Tensor
 from torch.fx import Node
@@ -30,7 +31,7 @@ def _narrow(node: Node, x: Value, dim: int, start: int, stop: int) -> Value | No
 
 def _rejoined(parts: Sequence[Value], dim: int) -> Value | None:
     """All the equal chunks of one tensor, in order, are that tensor transposed."""
-    chunks = [arguments(part)[0] if is_op(part, ops.RESHAPE) else part for part in parts]
+    chunks: list[Any] = [arguments(part)[0] if is_op(part, ops.RESHAPE) else part for part in parts]
     if not all(is_op(chunk, ops.NARROW) for chunk in chunks) or len(set(map(shape, parts))) > 1:
         return None
     source, cut, _, length = arguments(chunks[0])

@@ -137,7 +137,8 @@ def binary(op: Any, x: Value, y: Value | float) -> Value:
         y = torch.tensor(y, dtype=dtype(x))
     if isinstance(x, Tensor) and op in (ADD, MUL):
         x, y = y, x
-    return emit(op, x, y, like=_sized(x, torch.broadcast_shapes(shape(x), shape(y))))
+    sizes = torch.broadcast_shapes(shape(x), shape(y))
+    return emit(op, x, y, like=_sized(y if dtype(y).is_complex else x, sizes))
 
 
 def add(x: Value, y: Value | float) -> Value:

@@ -52,6 +52,8 @@ def simplify(graph: Graph) -> Graph:
     rewrite_fully(graph, movement.RULES, broadcasting.RULES, hard_swish.RULES)
     rewrite(graph, dct_attention.RULES)
     rewrite(graph, {**pooling.ADAPTIVE_RULES, **gathering.RULES, **padding.CIRCULAR_RULES})
+    # Once through adaptive pools before the weighting, and once for those that do the summing.
+    rewrite(graph, dct_attention.RULES)
     rewrite_fully(
         graph, movement.RULES, affine.RULES, broadcasting.GATE_RULES, coordinate_attention.RULES
     )

@@ -79,7 +79,8 @@ _HOMOGENEOUS = (
 RULES: Rules = {
     scale: lambda node, x, factor: scaled(x, factor) if is_op(x, scale) else None,
     **dict.fromkeys(_HOMOGENEOUS, _homogeneous),
-    **dict.fromkeys((ops.CONV, ops.LINEAR), _biased),
+    ops.CONV: _biased,
+    ops.LINEAR: _biased,
     **dict.fromkeys((ops.MUL, ops.BMM, aten.matmul.default), _product),
     **dict.fromkeys((ops.ADD, ops.SUB, aten.complex.default), _sum),
     ops.CAT: _cat,

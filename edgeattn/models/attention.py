@@ -5,6 +5,7 @@ from timm.layers import EcaModule, SEModule
 from timm.layers.cbam import CbamModule
 from torch import nn
 
+from edgeattn.errors import InputError
 from edgeattn.layers import CoordAttention, DctAttention
 from edgeattn.layers.frequencies import Frequencies
 
@@ -18,10 +19,16 @@ ATTENTION_GATES: dict[type, list[str]] = {
 }
 
 
-def attention_block(kind: str, channels: int, frequencies: Frequencies) -> nn.Module:
+def attention_block(
+    kind: str, channels: int, frequencies: Frequencies, hard_gates: bool = False
+) -> nn.Module:
     if kind == "fca":
-        return DctAttention(channels, frequencies=frequencies)
-    blocks = {"ca": CoordAttention, "se": SEModule, "eca": EcaModule, "cbam": CbamModule}
+        return DctAttention(channels, frequencies=frequencies, hard_gates=hard_gates)
+    if kind == "ca":
+        return CoordAttention(channels, hard_gates=hard_gates)
+    if hard_gates:
+        raise InputError("hard_gates is for coordinate and DCT attention")
+    blocks = {"se": SEModule, "eca": EcaModule, "cbam": CbamModule}
     block: nn.Module = blocks[kind](channels)
     return block
 

@@ -22,6 +22,7 @@ _DCT_BUFFER = "dct_layer.weight"
 _WIDTH_GAUGES = {
     "conv1.weight": 64,
     "model.1.ffc.convl2l.weight": 64,
+    "to_quarter.0.0.weight": 64,
     "features.20.conv.0.weight": 960,
     "features.17.conv.0.weight": 960,
 }
@@ -83,7 +84,9 @@ def infer_options(
         "ratio": round(ratio, 6) if (64 * round(ratio, 6)).is_integer() else ratio,
         "lfu": any(".lfu." in key for key in state),
         "se": any(".se_block." in key for key in state),
-        "blocks": len({key.split(".")[1] for key in state if re.match(r"model\.\d+\.conv1", key)}),
+        "blocks": len(
+            {key.split(".")[1] for key in state if re.match(r"(model|trunk)\.\d+\.conv1", key)}
+        ),
     }
     for key in ("fc.bias", "classifier.1.bias"):
         if key in state:
@@ -97,7 +100,7 @@ def infer_options(
     gauges = [len(state[k]) / full for k, full in _WIDTH_GAUGES.items() if k in state]
     if gauges and "width" in accepted:
         # Channel counts are rounded, so several widths can give the gauge's. Round ones first.
-        near = [round(gauges[0] + step / 100, 2) for step in range(-3, 4)]
+        near = [round(gauges[0] + step / 100, 2) for step in range(-7, 8)]
         widths = sorted([gauges[0], *near], key=lambda w: (len(str(w)), abs(w - gauges[0])))
         with torch.device("meta"):
             fitting = (

@@ -63,6 +63,7 @@ class MobileNetV2(_MobileBackbone):
         num_classes: int = 1000,
         width: float = 1.0,
         frequencies: Frequencies = "top16",
+        hard_gates: bool = False,
     ) -> None:
         divisor = 4 if width == 0.1 else 8
         stem = source = make_divisible(32 * width, divisor)
@@ -74,7 +75,7 @@ class MobileNetV2(_MobileBackbone):
                 layers = conv_bn(source, hidden, 1, relu6=True) if expansion > 1 else []
                 layers += conv_bn(hidden, hidden, 3, stride, groups=hidden, relu6=True)
                 if attention and expansion > 1:
-                    layers.append(attention_block(attention, hidden, frequencies))
+                    layers.append(attention_block(attention, hidden, frequencies, hard_gates))
                 layers += conv_bn(hidden, target, 1)
                 blocks.append(Block(layers, target, stride, stride == 1 and source == target))
                 source = target
@@ -91,6 +92,7 @@ class MobileNeXt(_MobileBackbone):
         num_classes: int = 1000,
         width: float = 1.0,
         frequencies: Frequencies = "top16",
+        hard_gates: bool = False,
     ) -> None:
         stem = source = make_divisible(32 * width)
         blocks = []
@@ -105,7 +107,7 @@ class MobileNeXt(_MobileBackbone):
                 if not transition:
                     layers += conv_bn(source, source, 3, groups=source, relu6=True)
                     if attention:
-                        layers.append(attention_block(attention, source, frequencies))
+                        layers.append(attention_block(attention, source, frequencies, hard_gates))
                 layers += conv_bn(source, narrow, 1) + conv_bn(narrow, target, 1, relu6=True)
                 if not transition or stride == 2:
                     layers += conv_bn(target, target, 3, stride, groups=target)

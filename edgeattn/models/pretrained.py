@@ -52,4 +52,4 @@ def load_backbone(network: Backbone, timm_name: str) -> None:
         )
         factor = make_constant(block)
         for parameter in neighbour.parameters():
-            parameter /= factor
+            parameter.div_(factor)

@@ -79,13 +79,15 @@ class ResNet(Backbone):
 
 
 class FcaBlock(nn.Module):
-    def __init__(self, plan: BlockPlan, frequencies: Frequencies) -> None:
+    def __init__(self, plan: BlockPlan, frequencies: Frequencies, hard_gates: bool = False) -> None:
         super().__init__()
         self.depth = len(plan.convs)
         for number, conv in enumerate(plan.convs, 1):
             for name, module in zip(("conv", "bn"), conv_bn(*conv), strict=True):
                 self.add_module(f"{name}{number}", module)
-        self.att = DctAttention(plan.shortcut.target, 56 >> plan.stage, frequencies)
+        self.att = DctAttention(
+            plan.shortcut.target, 56 >> plan.stage, frequencies, hard_gates=hard_gates
+        )
         self.downsample = nn.Sequential(*(conv_bn(*plan.shortcut) if plan.reshapes else []))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -107,8 +109,11 @@ class FcaNet(ResNet):
         num_classes: int = 1000,
         width: float = 1.0,
         frequencies: Frequencies = "top16",
+        hard_gates: bool = False,
     ) -> None:
-        super().__init__(shape, lambda plan: FcaBlock(plan, frequencies), num_classes, width)
+        super().__init__(
+            shape, lambda plan: FcaBlock(plan, frequencies, hard_gates), num_classes, width
+        )
 
 
 class FfcBlock(nn.Module):

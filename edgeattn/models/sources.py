@@ -1,4 +1,4 @@
-"""What MODEL may be on the command line: a catalog name, a run or checkpoint, or file.py:factory."""
+"""MODEL on the command line: a catalog name, a run or checkpoint, or file.py:factory."""
 
 import importlib.util
 import inspect

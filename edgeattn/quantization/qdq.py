@@ -26,6 +26,7 @@ _decomposed: Any = torch.ops.quantized_decomposed
 QUANTIZE = _decomposed.quantize_per_tensor.default
 DEQUANTIZE = _decomposed.dequantize_per_tensor.default
 DEQUANTIZE_CHANNELS = _decomposed.dequantize_per_channel.default
+_KEEP_GRID = (ops.on_grid, ops.CAT, *MOVES, *ACTIVATIONS)
 
 
 def _grids(graph: Graph) -> dict[Node, Grid]:
@@ -35,9 +36,13 @@ def _grids(graph: Graph) -> dict[Node, Grid]:
         user = next(iter(node.users))
         if node.target is ops.on_grid:
             grids[node] = Grid(*node.args[1:])  # type: ignore[arg-type]
-        elif origin(node).int8 and len(node.users) == 1 and user in grids:
-            if user.target in (ops.on_grid, ops.CAT, *MOVES, *ACTIVATIONS):
-                grids[node] = grids[user]
+        elif (
+            origin(node).int8
+            and len(node.users) == 1
+            and user in grids
+            and user.target in _KEEP_GRID
+        ):
+            grids[node] = grids[user]
     for node in calls(graph):
         if origin(node).int8 and node.target is not ops.on_grid:
             source = next((grids[x] for x in node.all_input_nodes if x in grids), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -36,7 +37,7 @@ _ROUNDING_SAMPLES = 128
 
 
 class Quantizer:
-    """`learned` holds settings from quantization-aware training, which are then used as they are."""
+    """`learned` holds settings from quantization-aware training, which are used as they are."""
 
     def __init__(
         self, lowered: Graph, samples: Samples, learned: Mapping[str, Tensor] | None = None
@@ -110,9 +111,7 @@ class Quantizer:
 
         for node in self.graph.nodes:
             if node.op != "placeholder":
-                args, kwargs = map_aggregate(
-                    (node.args, node.kwargs), lambda x, n=node: converted(n, x)
-                )
+                args, kwargs = map_aggregate((node.args, node.kwargs), partial(converted, node))
                 if node in int8 and node in weights:
                     args = (args[0], *weights[node], *args[3:])
                 plain[node] = built.create_node(node.op, node.target, args, kwargs, "n")

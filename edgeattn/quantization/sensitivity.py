@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.fx import Graph, Node
 
-from edgeattn.lowering.graph import arguments, aten, evaluate, outputs
+from edgeattn.lowering.graph import arguments, aten, evaluate, operator, outputs
 from edgeattn.quantization.grids import Grid
 from edgeattn.quantization.rounding import Weights
 from edgeattn.quantization.samples import Samples
@@ -49,7 +49,7 @@ def error_shares(
         )
         if node in weights:
             x = values[arguments(node)[0]].detach()
-            errors.append(node.target(x, *weights[node], *node.args[3:]) - value.detach())
+            errors.append(operator(node)(x, *weights[node], *node.args[3:]) - value.detach())
         if site and errors:
             value = value if value.requires_grad else value.clone().requires_grad_()
             value.register_hook(lambda gradient: charge(site, sum(errors[1:], errors[0]), gradient))

@@ -66,8 +66,11 @@ def _has_int8_form(node: Node) -> bool:
 
 
 def _candidates(graph: Graph) -> list[Node]:
-    """Weighted layers, and what lies between them. Pre- and post-processing stay in float."""
-    nodes = list(calls(graph))
+    """Weighted layers, and the chains of int8 ops that join them.
+
+    Pre- and post-processing stay in float, and so does whatever only feeds a root or a division.
+    """
+    nodes = list(filter(_has_int8_form, calls(graph)))
     after, before = set(), set()
     for node in nodes:
         if has_weights(node) or any(source in after for source in node.all_input_nodes):
@@ -76,9 +79,8 @@ def _candidates(graph: Graph) -> list[Node]:
         if has_weights(node) or any(user in before for user in node.users):
             before.add(node)
     fused = {node for node in nodes if is_op(node, *ACTIVATIONS) and has_weights(node.args[0])}
-    return [
-        node for node in nodes if node in after and node in before | fused and _has_int8_form(node)
-    ]
+    before |= fused
+    return [node for node in nodes if node in after and node in before]
 
 
 class Sites:

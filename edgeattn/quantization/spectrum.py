@@ -9,6 +9,7 @@ spike at pixel (0, 0) where the result leaves the int8 part of the graph.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,6 +25,7 @@ from edgeattn.lowering.graph import (
     credited,
     emit,
     is_op,
+    operator,
     origin,
     rank,
     replace,
@@ -40,7 +42,7 @@ _MOVES = (ops.RESHAPE, ops.PERMUTE, ops.NARROW)
 
 @dataclass
 class Route:
-    """Where one DFT matrix's gains go. `bins` holds, for each value of a tensor, its gain's index."""
+    """Where one DFT matrix's gains go. `bins` holds the gain's index for each tensor value."""
 
     start: Node
     rows: Tensor
@@ -63,9 +65,9 @@ def _follow(route: Route, node: Node) -> bool:
     first = route.bins[node.all_input_nodes[0]]
     bins: Tensor | None = None
     if node.target in (*_MOVES, ops.RELU):
-        bins = first if node.target is ops.RELU else node.target(first, *node.args[1:])
+        bins = first if node.target is ops.RELU else operator(node)(first, *node.args[1:])
     elif node.target is ops.CAT and all(isinstance(part, Node) for part in arguments(node)[0]):
-        bins = node.target(*map_arg(node.args, route.bins.__getitem__))
+        bins = operator(node)(*map_arg(node.args, route.bins.__getitem__))
     elif node.target in (ops.ADD, ops.SUB) and all(isinstance(side, Node) for side in node.args):
         bins = first if (first == route.bins[arguments(node)[1]]).all() else None
     elif node.target is ops.MUL and isinstance(node.args[1], Tensor):
@@ -185,9 +187,8 @@ def apply_gains(graph: Graph, transforms: dict[str, Node], gains: dict[str, Tens
     end = graph.output_node()
     for node, factors in leaving.items():
         with graph.inserting_before(end):
-            end.replace_input_with(
-                node, credited(ops.mul(node, 1 / reduce(torch.mul, factors)), node)
-            )  # type: ignore[arg-type]
+            restored: Any = credited(ops.mul(node, 1 / reduce(torch.mul, factors)), node)
+            end.replace_input_with(node, restored)
     for layer, factors in planes.items():
         with graph.inserting_before(layer):
             replace(layer, _with_bias_plane(layer, reduce(torch.mul, factors)))

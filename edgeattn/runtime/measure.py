@@ -51,10 +51,14 @@ def measure(folder: Path, name: str, threads: int, warmup: int, runs: int) -> di
         p50, p90 = np.percentile([timed() for _ in range(runs)], [50, 90])
         peak = _memory_mb("VmHWM")
         result |= {
-            "load_ms": load_ms, "first_run_ms": first_ms, "p50_ms": p50, "p90_ms": p90, "runs": runs,
+            "load_ms": load_ms,
+            "first_run_ms": first_ms,
+            "p50_ms": p50,
+            "p90_ms": p90,
+            "runs": runs,
             "threads": None if file.target == "coreml" else threads,
             "peak_memory_mb": None if peak is None or before is None else peak - before,
-        }  # fmt: skip
+        }
     return result | {"verified": all(c.passed for c in replay(folder, variant, file, session))}
 
 

@@ -39,7 +39,7 @@ def _label_numbers(samples: Sequence[Sample], about: About) -> list[int]:
         if sample.label not in numbers:
             known = ", ".join(about.labels[:8]) + (", ..." if len(about.labels) > 8 else "")
             raise InputError(
-                f"{sample.path.parent}: {sample.label!r} is not one of the model's classes ({known})"
+                f"{sample.path.parent}: {sample.label!r} is not a class of the model ({known})"
             )
     return [numbers[sample.label] for sample in samples]
 

@@ -21,6 +21,7 @@ from edgeattn.progress import progress_bar
 from edgeattn.tasks import TASKS
 from edgeattn.training.batches import Photos
 from edgeattn.training.evaluation import evaluate, make_accelerator
+from edgeattn.training.onednn import stride_before_narrow_convs
 from edgeattn.training.optimisation import average_decay, learning_rate, make_optimizer
 from edgeattn.training.qat import QuantizationAware
 from edgeattn.training.recipe import Recipe
@@ -79,6 +80,8 @@ class _Trainer:
                 QuantizationAware(graph, self.calibration(), run.model.quantization),
                 {"stretch"},
             )
+        else:
+            stride_before_narrow_convs(graph)
         graph.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = ModelEmaV3(graph, foreach=True)
         self.graph, self.modules = (

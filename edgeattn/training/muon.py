@@ -17,7 +17,7 @@ _MIN_OUTPUTS = 16
 
 class Muon(torch.optim.AdamW):
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weight in group["params"]:
                 if (

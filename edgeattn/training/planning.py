@@ -73,7 +73,9 @@ def _plan(request: Request, qat: bool) -> Run:
     default = (
         "inpaint" if task_name == "inpainting" else "scratch" if start == "random" else "finetune"
     )
-    recipe = make_recipe("qat" if qat else default, request.recipe, request.flags, own and own.size)
+    recipe = make_recipe(
+        "qat" if qat else default, request.recipe, request.flags, own.size if own else None
+    )
     task.check_size(recipe.size)
 
     torch.manual_seed(recipe.seed)

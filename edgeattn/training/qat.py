@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,10 +14,11 @@ from torch.utils import _pytree as pytree
 from edgeattn.lowering import ops
 from edgeattn.lowering.affine import has_weights, output_axis
 from edgeattn.lowering.capture import Flat, capture
-from edgeattn.lowering.graph import calls, outputs
+from edgeattn.lowering.graph import calls, operator, outputs
 from edgeattn.lowering.passes import simplify
 from edgeattn.quantization.grids import rounded
 from edgeattn.quantization.quantizer import Quantizer, Settings
+from edgeattn.training.onednn import is_affected, subsample
 from edgeattn.training.tape import Tape
 
 
@@ -99,10 +101,12 @@ class QuantizationAware(nn.Module):
             return current(item) if isinstance(item, Tensor) else item
 
         for node in calls(quantizer.graph):
-            args = list(map_aggregate(node.args, lambda item, user=node: value(item, user)))
+            args: list[Any] = list(map_aggregate(node.args, partial(value, user=node)))
             if node in int8 and has_weights(node):
                 args[1] = rounded(args[1], output_axis(node))
-            plain[node] = node.target(*args, **node.kwargs)  # type: ignore[operator]
+            if node.target is ops.CONV and not args[6] and is_affected(args[1], args[3], args[4]):
+                args[0], args[3] = subsample(args[0], args[3]), [1, 1]
+            plain[node] = operator(node)(*args, **node.kwargs)
             if node in int8 and node not in sites.before_activation:
                 plain[node] = snapped(node)
         result: Tensor = plain[outputs(quantizer.graph)[0]]  # type: ignore[index]

@@ -58,8 +58,8 @@ def resume(
     for name, value in settings.items():
         if position.settings.get(name, value) != value:
             raise InputError(
-                f"{out}: holds a run with {name} = {position.settings[name]!s:.80}, not {value!s:.80}. "
-                "Repeat that command to resume it, or choose another --out"
+                f"{out}: holds a run with {name} = {position.settings[name]!s:.80}, "
+                f"not {value!s:.80}. Repeat that command to resume it, or choose another --out"
             )
     slots: dict[int, dict[str, torch.Tensor]] = {}
     for key in [key for key in tensors if key.startswith("optimizer.")]:

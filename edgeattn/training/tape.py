@@ -20,7 +20,7 @@ class _Step(NamedTuple):
 
 class Tape(TorchDispatchMode):
     def __init__(self, parameters: Iterable[tuple[str, Tensor]]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._names = {parameter.data_ptr(): name for name, parameter in parameters}
         self._steps: list[_Step] = []
         self._derived: set[int] = set()

@@ -73,8 +73,11 @@ def test_the_demo_runs_offline_and_its_bundles_work(python, command, tmp_path, m
     command("run", flowers, FOLDER / "cat.jpg", "--gates", tmp_path / "gates.png")
     assert Image.open(tmp_path / "gates.png").width > 1000
 
-    script = f"import sys, edgeattn; edgeattn.load_bundle({str(flowers)!r}).verify(['litert', 'onnx']); assert 'torch' not in sys.modules"
-    assert python("-c", script).returncode == 0
+    script = (
+        "import sys, edgeattn; edgeattn.load_bundle('demo_flowers').verify(['litert', 'onnx'])\n"
+        "assert 'torch' not in sys.modules"
+    )
+    assert python("-c", script, cwd=tmp_path).returncode == 0
 
 
 def test_inpainting_a_phone_photo_keeps_every_other_pixel(command, tmp_path):

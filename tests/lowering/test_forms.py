@@ -48,7 +48,9 @@ def operations(model, x, target=None):
 
 @pytest.mark.parametrize("unit", [FourierUnit, paper_forms.FourierUnit])
 def test_a_fourier_unit_is_four_matmuls_around_its_mix(unit):
-    counts, matrices = operations(nn.Sequential(unit(8), unit(8)), torch.randn(1, 8, 12, 20))
+    counts, matrices = operations(
+        zoo.randomised(nn.Sequential(unit(8), unit(8))), torch.randn(1, 8, 12, 20)
+    )
     del counts["reshape"]
     assert counts == {"linear": 10, "permute": 8, "relu": 2}
     # Four shared matrices, and each unit's own weight and bias.
@@ -100,7 +102,9 @@ def _step(x, kind, pick):
     factor = next(f for f in (2, 3, length) if length % f == 0)
     return {
         "transpose": lambda: x.transpose(dim, other),
-        "split": lambda: x.unflatten(dim, (factor, -1) if pick % 2 else (-1, factor)) if x.ndim < 6 else x,
+        "split": lambda: (
+            x.unflatten(dim, (factor, -1) if pick % 2 else (-1, factor)) if x.ndim < 6 else x
+        ),
         "merge": lambda: x.flatten(min(dim, other), max(dim, other)),
         "slice": lambda: x.narrow(dim, length // 3, length - length // 3),
         "stride": lambda: x.index_select(dim, torch.arange(pick % min(2, length), length, 2)),
@@ -111,11 +115,27 @@ def _step(x, kind, pick):
         "max": lambda: x - x.amax(dim, keepdim=True) / 2,
         "softmax": lambda: x.softmax(dim),
         "shift": lambda: x + ramp.reshape(x.shape).narrow(dim, 0, 1),
-        "matmul": lambda: (x @ torch.arange(x.shape[-1] * 6.0, dtype=x.dtype).cos().view(-1, 6)).tanh(),
-    }[kind]()  # fmt: skip
+        "matmul": lambda: (
+            x @ torch.arange(x.shape[-1] * 6.0, dtype=x.dtype).cos().view(-1, 6)
+        ).tanh(),
+    }[kind]()
 
 
-KINDS = ["transpose", "split", "merge", "slice", "stride", "cat", "swap", "repeat", "gate", "max", "softmax", "shift", "matmul"]  # fmt: skip
+KINDS = [
+    "transpose",
+    "split",
+    "merge",
+    "slice",
+    "stride",
+    "cat",
+    "swap",
+    "repeat",
+    "gate",
+    "max",
+    "softmax",
+    "shift",
+    "matmul",
+]
 
 
 @settings(max_examples=60)

@@ -14,10 +14,15 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
 @pytest.mark.parametrize(
     ("orientation", "stored"),
     [
-        (2, PIXELS[:, ::-1]), (3, PIXELS[::-1, ::-1]), (4, PIXELS[::-1]), (5, PIXELS.swapaxes(0, 1)),
-        (6, np.rot90(PIXELS)), (7, np.rot90(PIXELS[:, ::-1], -1)), (8, np.rot90(PIXELS, -1)),
+        (2, PIXELS[:, ::-1]),
+        (3, PIXELS[::-1, ::-1]),
+        (4, PIXELS[::-1]),
+        (5, PIXELS.swapaxes(0, 1)),
+        (6, np.rot90(PIXELS)),
+        (7, np.rot90(PIXELS[:, ::-1], -1)),
+        (8, np.rot90(PIXELS, -1)),
     ],
-)  # fmt: skip
+)
 def test_photos_are_read_upright(orientation, stored, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = orientation
