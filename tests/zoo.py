@@ -74,6 +74,17 @@ def correlation(x):
     return torch.fft.irfft(first * second.conj() / (1 + second.abs()), n=32)[..., :20]
 
 
+def resized(x):
+    modes = [("nearest", None), ("bicubic", False), ("bilinear", False), ("bilinear", True)]
+    return sum(
+        F.interpolate(x, (17, 9), mode=mode, align_corners=corners) for mode, corners in modes
+    )
+
+
+def spectrogram(x, window):
+    return torch.stft(x, 64, 16, window=window, return_complex=True).abs()
+
+
 def long_filter(x, weight):
     return torch.fft.irfft(torch.fft.rfft(x) * weight)
 
@@ -142,6 +153,17 @@ MODELS = {
         ),
         MAP,
     ),
+    "resized": (lambda: between_convs(Function(resized)), MAP),
+    "adaptive_max_pool": (lambda: between_convs(nn.AdaptiveMaxPool2d((5, 7))), MAP),
+    "unfold": (
+        lambda: between_convs(Function(lambda x: F.unfold(x, 2, 2, 1, 3).view(1, 16, 8, -1))),
+        MAP,
+    ),
+    "spectrogram": (lambda: Function(spectrogram, torch.hann_window(64)), (1, 400)),
+    "conv3d": (
+        lambda: nn.Sequential(nn.Conv3d(2, 4, 3, (2, 1, 1), 1), nn.ReLU(), nn.Flatten(2)),
+        (1, 2, 5, 6, 7),
+    ),
     "space_to_depth": (lambda: Function(space_to_depth), MAP),
     "upsampling": (
         lambda: nn.Sequential(
@@ -165,11 +187,24 @@ MODELS = {
     **{
         f"timm_{name}": (timm_block(name), (1, 32, 12, 20))
         for name in (
-            "se", "ese", "eca", "ceca", "cbam", "lcbam", "gc", "gca", "sk", "splat", "nl",
-            "coord", "scoord", "ela", "strip",
+            "se",
+            "ese",
+            "eca",
+            "ceca",
+            "cbam",
+            "lcbam",
+            "gc",
+            "gca",
+            "sk",
+            "splat",
+            "nl",
+            "coord",
+            "scoord",
+            "ela",
+            "strip",
         )
     },
-}  # fmt: skip
+}
 
 
 def build(name):

@@ -12,6 +12,7 @@ from torch.fx import Graph, Node
 
 from edgeattn.lowering import movement, ops
 from edgeattn.lowering.assemble import to_program
+from edgeattn.lowering.forms import FORMS
 from edgeattn.lowering.graph import (
     arguments,
     dtype,
@@ -74,7 +75,7 @@ def _feature(spec: TensorSpec, **options: Any) -> Any:
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
     _float_boundary(graph, signature)
     if precision == "int8":
-        graph = with_qdq(graph)
+        graph = with_qdq(graph, FORMS["coreml"])
     inputs = zip(signature.inputs, graph.find_nodes(op="placeholder"), strict=True)
     model = ct.convert(
         to_program(graph).run_decompositions({}),

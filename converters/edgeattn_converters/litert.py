@@ -8,12 +8,14 @@ import numpy as np
 from torch.fx import Graph
 
 from edgeattn.lowering.assemble import example_inputs, to_module
+from edgeattn.lowering.forms import FORMS
 from edgeattn.manifest import Signature
 from edgeattn.quantization.qdq import with_qdq
 from edgeattn.targets import Precision
 from edgeattn_converters.tflite_file import WITH_WEIGHTS, Op, TfliteFile
 from edgeattn_converters.tflite_int8 import fuse_int8, int8_share
 from edgeattn_converters.tflite_repairs import repair
+from edgeattn_converters.tflite_transposes import cancel_transposes
 
 __all__ = ["convert", "int8_share"]
 
@@ -44,7 +46,7 @@ def _half_weights(file: TfliteFile, operator: Any) -> list[Any] | None:
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
     if precision == "int8":
-        graph = with_qdq(graph, int8_weights=False)
+        graph = with_qdq(graph, FORMS["litert"], int8_weights=False)
     wide = any(spec.dtype == "int64" for spec in (*signature.inputs, *signature.outputs))
     litert_torch.convert(to_module(graph), example_inputs(graph), enable_x64=wide).export(str(path))
     file = TfliteFile(path)
@@ -54,4 +56,5 @@ def convert(graph: Graph, signature: Signature, precision: Precision, path: Path
         file.rewrite(_half_weights)
     if precision == "int8":
         fuse_int8(file)
+        cancel_transposes(file)
     file.save(path)

@@ -10,5 +10,5 @@ from edgeattn.targets import Precision, Target
 
 def in_precision(graph: Graph, precision: Precision, target: Target) -> Graph:
     if precision == "int8":
-        return with_qdq(graph, dense_top=FORMS[target].weight_levels)
+        return with_qdq(graph, FORMS[target])
     return in_half_precision(graph) if precision == "fp16" else graph

@@ -25,6 +25,12 @@ GOLDEN_CASES = 3
 Progress = Callable[[str], None]
 
 
+def _root_cause(error: BaseException) -> BaseException:
+    """Converters wrap the real complaint in advice about reporting it."""
+    ours = isinstance(error, ConversionError)
+    return error if ours or error.__cause__ is None else _root_cause(error.__cause__)
+
+
 def _explain(graph: Graph, target: Target, judge: Judge, checks: Sequence[Check]) -> str:
     """Which stage lost the accuracy, and at which layer."""
     if describe_failures(judge.simulate(graph)):
@@ -58,7 +64,7 @@ def deliver(
         progress(f"finding the operation that {title} refuses")
         culprit = blame.first_refused(graph, target, judge.precision, cases.inputs[0])
         raise ConversionError(
-            f"{title} cannot take {culprit or 'the model'}: {first_line(error)}"
+            f"{title} cannot take {culprit or 'the model'}: {first_line(_root_cause(error))}"
         ) from error
 
     if overflowing:

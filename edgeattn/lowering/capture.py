@@ -20,6 +20,7 @@ from torch.fx.proxy import TracerBase
 from torch.utils import _pytree as pytree
 
 from edgeattn.errors import InputError, LoweringError, first_line
+from edgeattn.lowering import resizing
 from edgeattn.lowering.graph import (
     Origin,
     arguments,
@@ -36,6 +37,7 @@ _KEPT_WHOLE = [
     aten.group_norm.default,
     aten.hardswish.default,
     aten.hardtanh.default,
+    aten.im2col.default,
     aten.instance_norm.default,
     aten.layer_norm.default,
     aten.linear.default,
@@ -44,8 +46,9 @@ _KEPT_WHOLE = [
     aten.pad.default,
     aten.prelu.default,
     aten.scaled_dot_product_attention.default,
+    aten.unfold.default,
     aten.upsample_bilinear2d.vec,
-    aten.upsample_nearest2d.vec,
+    *resizing.OPS,
 ]
 _TORCH = str(Path(torch.__file__).parent)
 

@@ -1,11 +1,11 @@
-"""What each target accepts and prefers. The choices come from `benchmarks/forms.py`."""
+"""What each target accepts and prefers. Preferences are the forms that measured fastest."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from edgeattn.targets import Precision, Target
 
-StripPooling = Literal["mean", "depthwise", "average_pool", "global_pool"]
+StripPooling = Literal["mean", "depthwise", "average_pool"]
 Native = Literal[
     "any_axis_reduction",
     "edge_padding",
@@ -27,6 +27,7 @@ class Forms:
     gates_channels_last: bool = False
     # The largest int8 weight, except in depthwise convs.
     weight_levels: int = 127
+    unsigned_activations: bool = False
 
 
 _DESKTOP_STYLE: frozenset[Native] = frozenset(
@@ -47,23 +48,28 @@ FORMS: dict[Target, Forms] = {
     "coreml": Forms(False, "mean", _DESKTOP_STYLE),
     "litert": Forms(True, "mean", frozenset({"any_axis_reduction"})),
     # On x86 without VNNI, ONNX Runtime adds two products in 16 bits, and full weights saturate it.
+    # It also fuses a signed tensor into its producer only if that tensor has one user.
     "onnx": Forms(
         False,
         "average_pool",
         _DESKTOP_STYLE | {"padded_transposed_conv"},
         gates_channels_last=True,
         weight_levels=64,
+        unsigned_activations=True,
     ),
 }
 # For `lower` without a target: nothing that any of the four would refuse.
 PORTABLE = Forms(False, "average_pool")
 
-# No delegate has an int8 average pool.
-_INT8_STRIP_POOLING: dict[Target, StripPooling] = {"executorch": "depthwise", "litert": "mean"}
+_INT8_FORMS: dict[Target, Forms] = {
+    # XNNPACK has no int8 average pool, and ONNX Runtime's is slow.
+    "executorch": replace(FORMS["executorch"], strip_pooling="depthwise"),
+    # In int8, ONNX Runtime turns every map channels-last by itself.
+    "onnx": replace(
+        FORMS["onnx"], strip_pooling="depthwise", channels_last=True, gates_channels_last=False
+    ),
+}
 
 
 def forms_for(target: Target, precision: Precision) -> Forms:
-    forms = FORMS[target]
-    if precision != "int8":
-        return forms
-    return replace(forms, strip_pooling=_INT8_STRIP_POOLING.get(target, forms.strip_pooling))
+    return _INT8_FORMS.get(target, FORMS[target]) if precision == "int8" else FORMS[target]

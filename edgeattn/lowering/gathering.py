@@ -1,13 +1,11 @@
-"""Indexing by constants, strided slices and nearest upsampling, without a gather op."""
+"""Indexing by constants and strided slices, without a gather op."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch.fx import Node
 
 from edgeattn.lowering import ops
-from edgeattn.lowering.canonical_movement import tile
 from edgeattn.lowering.graph import Rules, Value, aten, dtype, emit, shape
 from edgeattn.lowering.padding import gather_runs
 
@@ -37,13 +35,4 @@ def _take(node: Node, x: Value, index: Sequence[int], dim: int) -> Value:
     return emit(aten.index_select.default, x, dim, torch.tensor(index))
 
 
-def _nearest(node: Node, x: Value, *_: Any) -> Value | None:
-    pairs = list(zip(shape(node), shape(x), strict=True))
-    exact = all(size % source == 0 for size, source in pairs)
-    if not exact or any(scale % 1 for scale in _[1] or ()):
-        return None
-    return tile(x, [1] * len(pairs), [size // source for size, source in pairs])
-
-
 RULES: Rules = {ops.take: _take}
-NEAREST_RULES: Rules = {aten.upsample_nearest2d.vec: _nearest}

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.fx import Graph, Node
 from torch.fx.node import map_arg
@@ -51,7 +52,6 @@ class _Layout:
             ops.RESHAPE: lambda node, x, sizes: self.view(x).reshape(sizes),
             ops.PERMUTE: lambda node, x, order: self.view(x).permute(order),
             **dict.fromkeys((*ops.UNARY, ops.CAST), self.unary),
-            **dict.fromkeys(ops.BINARY, self.binary),
             **dict.fromkeys((ops.MEAN, ops.AMAX), self.reduce),
             ops.NARROW: self.narrow,
             ops.CAT: self.cat,
@@ -107,31 +107,46 @@ class _Layout:
             return view
         return replace(view, base=reapply(node, view.base))
 
-    def binary(self, node: Node, x: Any, y: Any, **options: Any) -> View | None:
-        if options or not dtype(node).is_floating_point:
-            return None
-        views = [self.view(v).reshape((1,) * (rank(node) - rank(v)) + shape(v)) for v in (x, y)]
-        leader = self.leader(views)
-        if self.forms.gates_channels_last and leader.is_base and sum(map(_is_strip, views)) == 1:
+    def elementwise(self, node: Node, *args: Any, **options: Any) -> View:
+        """Any op on operands that broadcast together."""
+        views = {
+            position: self.view(x).reshape((1,) * (rank(node) - rank(x)) + shape(x))
+            for position, x in enumerate(args)
+            if isinstance(x, Node | Tensor)
+        }
+
+        def apply(operands: dict[int, Value]) -> Value:
+            sizes = torch.broadcast_shapes(*map(shape, operands.values()))
+            like = torch.empty(sizes, dtype=dtype(node), device="meta")
+            given = (operands.get(position, x) for position, x in enumerate(args))
+            return emit(node.target, *given, like=like, **options)
+
+        leader = self.leader(list(views.values()))
+        if (
+            self.forms.gates_channels_last
+            and leader.is_base
+            and sum(map(_is_strip, views.values())) == 1
+        ):
             # Broadcasting along a short last axis is several times slower than along channels.
             turned = View.of(leader.permute(CHANNELS_LAST).realise()).permute(_CHANNELS_FIRST)
-            views, leader = [turned if view is leader else view for view in views], turned
+            views = {position: turned if v is leader else v for position, v in views.items()}
+            leader = turned
         if self.is_simple(leader):
-            operands = [view.realise(leader.order) for view in views]
-            return View.of(ops.binary(node.target, *operands), leader.order)
-        if ops.scalar_of(y) is not None and rank(leader.base) <= MAX_RANK:
-            constant = ops.reshape(y, (1,) * rank(leader.base))
-            return replace(leader, base=ops.binary(node.target, leader.base, constant))
+            return View.of(
+                apply({p: view.realise(leader.order) for p, view in views.items()}), leader.order
+            )
         arrangement = Arrangement(leader, shape(node))
-        left, right = (arrangement.apply(view) for view in views)
+        arranged = {position: arrangement.apply(view) for position, view in views.items()}
         # Neighbouring axes that broadcast alike act as one.
-        pairs = zip(left.shape, right.shape, strict=True)
-        groups = [list(g) for _, g in groupby(pairs, lambda pair: (pair[0] > 1, pair[1] > 1))]
-        operands = [
-            view.reshape([math.prod(pair[side] for pair in group) for group in groups]).realise()
-            for side, view in enumerate((left, right))
-        ]
-        return arrangement.undo(View.of(ops.binary(node.target, *operands)), shape(node))
+        axes = zip(*(view.shape for view in arranged.values()), strict=True)
+        groups = [list(group) for _, group in groupby(axes, lambda sizes: [n > 1 for n in sizes])]
+        operands = {
+            position: view.reshape(
+                [math.prod(sizes[i] for sizes in group) for group in groups]
+            ).realise()
+            for i, (position, view) in enumerate(arranged.items())
+        }
+        return arrangement.undo(View.of(apply(operands)), shape(node))
 
     def narrow(self, node: Node, x: Value, dim: int, start: int, stop: int) -> View:
         view = self.view(x)
@@ -179,9 +194,7 @@ class _Layout:
             return None
         view = self.view(x)
         if view.is_base and view.order == self.map_order and min(dims) >= 2:
-            pooled = reduce_map(node.target, view.base, dims, self.forms)
-            if pooled is not None:
-                return View.of(pooled, self.map_order)
+            return View.of(reduce_map(node.target, view.base, dims, self.forms), self.map_order)
         for dim in sorted(dims, key=lambda dim: -view.axes[dim][0].stride):
             view = reduce_axis(node.target, view, dim, self.forms)
         return view
@@ -230,7 +243,8 @@ def choose_layout(graph: Graph, forms: Forms) -> Graph:
                     inherit_origin(laid_out._root.prev, end)
             laid_out.output(tuple(ends))
             break
-        rule = layout.rules.get(node.target)
+        pointwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
+        rule = layout.rules.get(node.target, layout.elementwise if pointwise else None)
         view = rule(node, *node.args, **node.kwargs) if rule else None
         layout.views[node] = view or layout.opaque(node)
         inherit_origin(laid_out._root.prev, node)

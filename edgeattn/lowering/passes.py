@@ -18,8 +18,10 @@ from edgeattn.lowering import (
     normalisation,
     padding,
     pooling,
+    resizing,
     scales,
     transposed_conv,
+    windows,
 )  # fmt: skip
 from edgeattn.lowering.capture import Flat, capture
 from edgeattn.lowering.complex_numbers import lower_complex_numbers
@@ -31,7 +33,7 @@ _UNLESS_NATIVE: dict[Native, Rules] = {
     "edge_padding": padding.RULES,
     "layer_norm": normalisation.LAYER_NORM_RULES,
     "long_depthwise_kernels": depthwise.SHORT_RULES,
-    "nearest_upsampling": gathering.NEAREST_RULES,
+    "nearest_upsampling": resizing.NEAREST_RULES,
     "padded_max_pool": pooling.PADDED_MAX_RULES,
     "padded_transposed_conv": transposed_conv.RULES,
 }
@@ -45,6 +47,7 @@ def simplify(graph: Graph) -> Graph:
     """The rewrites that every target wants, in place."""
     rewrite(graph, {**canonical_movement.RULES, **canonical_arithmetic.RULES})
     rewrite(graph, normalisation.RULES)
+    rewrite(graph, {**resizing.RULES, **windows.RULES})
     rewrite(graph, fft.RULES)
     rewrite_fully(graph, movement.RULES, scales.RULES, fft_pruning.RULES)
     rewrite(graph, scales.SETTLE_RULES)

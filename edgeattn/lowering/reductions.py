@@ -20,8 +20,8 @@ def _max_pool(x: Value, window: list[int]) -> Value:
     return emit(ops.MAX_POOL, x, window, window, [0, 0], [1, 1], False)
 
 
-def reduce_map(op: Any, x: Value, dims: list[int], forms: Forms) -> Value | None:
-    """Over the spatial axes of an (N, C, H, W) map. None asks for `reduce_axis` instead."""
+def reduce_map(op: Any, x: Value, dims: list[int], forms: Forms) -> Value:
+    """Over the spatial axes of an (N, C, H, W) map."""
     window = [shape(x)[dim] if dim in dims else 1 for dim in (2, 3)]
     if op is ops.AMAX:
         return (
@@ -33,7 +33,7 @@ def reduce_map(op: Any, x: Value, dims: list[int], forms: Forms) -> Value | None
         return strip_mean(x, dims[0])
     if forms.strip_pooling == "average_pool":
         return average_pool(x, window)
-    return ops.mean(x, dims) if forms.strip_pooling == "mean" else None
+    return ops.mean(x, dims)
 
 
 def reduce_axis(op: Any, view: View, dim: int, forms: Forms) -> View:

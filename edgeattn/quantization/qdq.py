@@ -11,9 +11,9 @@ from torch.fx.node import map_aggregate
 
 from edgeattn.lowering import ops
 from edgeattn.lowering.affine import has_weights, output_axis
+from edgeattn.lowering.forms import Forms
 from edgeattn.lowering.graph import arguments, calls, origin, remove_dead_nodes, without_data
 from edgeattn.quantization.grids import (
-    WEIGHT_LEVELS,
     Grid,
     levels,
     scales_for_bias,
@@ -59,9 +59,9 @@ def _clamps_already(activation: Node, grid: Grid) -> bool:
 
 
 class _Builder:
-    def __init__(self, grids: dict[Node, Grid], int8_weights: bool, dense_top: int) -> None:
+    def __init__(self, grids: dict[Node, Grid], forms: Forms, int8_weights: bool) -> None:
         self.graph, self.grids, self.int8_weights = Graph(), grids, int8_weights
-        self.dense_top = dense_top
+        self.forms = forms
         # Each tensor as floats, or as int8 levels if it has a grid.
         self.values: dict[Node, Node] = {}
         self.current: Node
@@ -71,13 +71,17 @@ class _Builder:
         node.meta.update(val=without_data(like), origin=origin(self.current))
         return node
 
+    def stored_as(self, grid: Grid) -> tuple[float, int, int, int, torch.dtype]:
+        if self.forms.unsigned_activations:
+            return grid.scale, grid.zero + 128, 0, 255, torch.uint8
+        return grid.scale, grid.zero, -128, 127, torch.int8
+
     def quantize(self, x: Node, grid: Grid) -> Node:
-        return self.call(
-            QUANTIZE, x, *grid, -128, 127, torch.int8, like=x.meta["val"].to(torch.int8)
-        )
+        stored = self.stored_as(grid)
+        return self.call(QUANTIZE, x, *stored, like=x.meta["val"].to(stored[-1]))
 
     def dequantize(self, x: Any, grid: Grid) -> Node:
-        return self.call(DEQUANTIZE, x, *grid, -128, 127, torch.int8, like=without_data(x).float())
+        return self.call(DEQUANTIZE, x, *self.stored_as(grid), like=without_data(x).float())
 
     def levels_on(self, x: Node, grid: Grid) -> Node:
         return self.values[x] if self.grids.get(x) == grid else self.quantize(self.floats(x), grid)
@@ -98,14 +102,14 @@ class _Builder:
         if not isinstance(item, Tensor) or not self.int8_weights:
             return self.floats(item)
         grid = shared or Grid(float(weight_scales(item, None)), 0)
-        return self.dequantize(QUANTIZE(item.contiguous(), *grid, -128, 127, torch.int8), grid)
+        return self.dequantize(QUANTIZE(item.contiguous(), *self.stored_as(grid)), grid)
 
     def weights(self, layer: Node) -> Any:
         x, weight, bias, *_ = arguments(layer)
         if not self.int8_weights:
             return weight
         axis = output_axis(layer)
-        scales = weight_scales(weight, axis, top_level(layer, self.dense_top))
+        scales = weight_scales(weight, axis, top_level(layer, self.forms.weight_levels))
         scales = scales_for_bias(scales, bias, self.grids[x].scale, self.grids[layer].scale)
         zeros = torch.zeros(scales.numel(), dtype=torch.int64)
         stored = levels(weight, scales), scales.flatten(), zeros, axis, -127, 127, torch.int8
@@ -131,9 +135,9 @@ class _Builder:
         self.values[node] = result if grid is None else self.quantize(result, grid)
 
 
-def with_qdq(graph: Graph, int8_weights: bool = True, dense_top: int = WEIGHT_LEVELS) -> Graph:
+def with_qdq(graph: Graph, forms: Forms, int8_weights: bool = True) -> Graph:
     """Without `int8_weights`, constants stay as floats that lie on their grids."""
-    builder = _Builder(_grids(graph), int8_weights, dense_top)
+    builder = _Builder(_grids(graph), forms, int8_weights)
     for node in graph.nodes:
         if node.op == "placeholder":
             builder.values[node] = builder.graph.node_copy(node)

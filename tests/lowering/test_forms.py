@@ -13,7 +13,7 @@ from edgeattn.layers import FourierUnit
 from edgeattn.lowering import lower_for, lower_shared
 from edgeattn.lowering.capture import Flat
 from edgeattn.lowering.depthwise import strip_mean
-from edgeattn.lowering.forms import FORMS, PORTABLE
+from edgeattn.lowering.forms import FORMS, PORTABLE, forms_for
 from edgeattn.lowering.graph import calls, evaluate, rank
 from edgeattn.parity import snr_db
 from tests import zoo
@@ -24,7 +24,7 @@ from tests.zoo import Function
 def assert_exact_in_every_form(model, x, floor=240):
     model, x = model.double(), x.double()
     shared = lower_shared(Flat(model, (x,)))
-    for forms in (*FORMS.values(), PORTABLE):
+    for forms in {PORTABLE, *(forms_for(t, p) for t in FORMS for p in ("fp32", "int8"))}:
         graph = lower_for(shared, forms)
         (actual,), expected = evaluate(graph, [x]), model(x)
         assert actual.shape == expected.shape
