@@ -23,7 +23,6 @@ _MOVES = {
 }  # fmt: skip
 _WEIGHTED = {Op.CONV_2D: 3, Op.DEPTHWISE_CONV_2D: 3, Op.FULLY_CONNECTED: 12, Op.TRANSPOSE_CONV: 3}
 _ARITHMETIC = {Op.ADD: 2, Op.SUB: 2, Op.MUL: 2, Op.MEAN: 2, Op.LOGISTIC: 2}
-_WITH_ACTIVATION = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED, Op.ADD, Op.SUB)
 
 
 def _parameters(scales: Any, zero: int = 0, axis: int = 0) -> Any:
@@ -125,13 +124,6 @@ class _Fusion:
             [output],
             file.opcode(code, version),
         )
-        scale, zero = self.grid(output)
-        if zero == -128 and code in _WITH_ACTIVATION:
-            # The grid clamps on a CPU. The GPU computes in float, and has to be told.
-            kinds = schema.ActivationFunctionType
-            operator.builtinOptions.fusedActivationFunction = (
-                kinds.RELU6 if 255 * scale < 6.001 else kinds.RELU
-            )
         self.source[result] = output
         # For any user that stays in float. Unused, it is pruned.
         return [operator, file.operator(Op.DEQUANTIZE, [output], result, version=2)]

@@ -1,0 +1,169 @@
+"""Writes docs/results.md and its chart from the stored results.
+
+python -m benchmarks.report
+"""
+
+from pathlib import Path
+from statistics import mean, stdev
+
+import numpy as np
+
+from benchmarks.results import read_results
+from benchmarks.subjects import FORMS, SUBJECTS
+from benchmarks.timing import RUNTIMES
+from edgeattn.figures import new_figure, save_figure
+from edgeattn.targets import TARGETS
+
+DOCS = Path(__file__).parent.parent / "docs"
+TEMPLATE = Path(__file__).with_name("results.template.md")
+
+
+def table(headers, rows):
+    lines = [headers, ["---"] * len(headers), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def number(value, digits=2):
+    return "" if value is None else f"{value:.{digits}f}"
+
+
+def best_stock(row):
+    return min((ms for form, ms in row["ms"].items() if form in FORMS), default=None)
+
+
+def latency_table(rows, precision):
+    def cells(row, two):
+        ms, best = row["ms"], best_stock(row)
+        other = next((ms[form] for form in ("broadcast", "hand port") if form in ms), None)
+        return [
+            row["model"],
+            TARGETS[row["target"]].title,
+            number(ms.get("backbone")),
+            number(ms.get("paper")) or "fails",
+            number(other) or "fails",
+            f"**{ms['edgeattn']:.2f}**",
+            *(f"{best_stock(r) / r['ms']['edgeattn']:.2f}x" if best else "" for r in (row, two)),
+        ]
+
+    chosen = [row for row in rows if row["precision"] == precision]
+    chosen.sort(
+        key=lambda r: (list(SUBJECTS).index(r["model"]), RUNTIMES.index(r["target"]), r["threads"])
+    )
+    headers = [
+        "Model",
+        "Runtime",
+        "Backbone",
+        "Paper form",
+        "Reworked",
+        "edgeattn",
+        "Speed-up",
+        "On 2 threads",
+    ]
+    return table(headers, map(cells, chosen[::2], chosen[1::2]))
+
+
+def chart(rows):
+    """What attention adds to MobileNetV2, as a share of the backbone's time."""
+    figure = new_figure(10, 3.6)
+    for axes, precision in zip(figure.subplots(1, 2, sharey=True), ("fp32", "int8"), strict=True):
+        chosen = [
+            r
+            for r in rows
+            if r["model"].startswith("mobilenetv2")
+            and (r["precision"], r["threads"]) == (precision, 1)
+        ]
+        positions = np.arange(len(chosen))
+        for offset, label, time in (
+            (-0.2, "Best stock export", best_stock),
+            (0.2, "edgeattn", lambda r: r["ms"]["edgeattn"]),
+        ):
+            added = [100 * (time(row) / row["ms"]["backbone"] - 1) for row in chosen]
+            axes.bar_label(
+                axes.barh(positions + offset, added, 0.4, label=label), fmt="%.0f%%", fontsize=8
+            )
+        axes.set_yticks(positions, [f"{r['model']}, {TARGETS[r['target']].title}" for r in chosen])
+        axes.set(
+            title=precision,
+            xlabel="Time added to the bare backbone, %",
+            ylim=(len(chosen) - 0.4, -0.6),
+        )
+        axes.margins(x=0.12)
+    axes.legend()
+    save_figure(figure, DOCS / "latency.png")
+
+
+def accuracy_table(rows):
+    headers = [
+        "Model",
+        "Runtime",
+        "SNR dB",
+        "Vendor's dB",
+        "int8 share",
+        "MB",
+        "ms",
+        "Vendor's ms",
+        "Our fp32 ms",
+    ]
+    return table(
+        headers,
+        (
+            [
+                {"fourier_unit": "Fourier unit", "mobilenet": "MobileNetV2"}[row["model"]],
+                TARGETS[row["target"]].title + " (replayed)" * (row["target"] == "coreml"),
+                *(number(row.get(key), 1) for key in ("snr_db", "stock_snr_db")),
+                f"{row['int8_share']:.0%}",
+                *(number(row.get(key)) for key in ("megabytes", "ms", "stock_ms", "fp32_ms")),
+            ]
+            for row in rows
+        ),
+    )
+
+
+def attention_table(rows):
+    plain = rows[0]["top1"]
+
+    def cells(row):
+        gain = mean(row["top1"]) - mean(plain)
+        # Student's t for 4 degrees of freedom, two-sided at 5%.
+        noise = 2.78 * ((stdev(row["top1"]) ** 2 + stdev(plain) ** 2) / len(plain)) ** 0.5
+        verdict = f"{100 * gain:+.1f}, {'beyond' if abs(gain) > noise else 'within'} noise"
+        return [
+            row["kind"],
+            f"{100 * mean(row['top1']):.1f} ± {100 * stdev(row['top1']):.1f}",
+            verdict if row is not rows[0] else "",
+            *(number(row[key], 3) for key in ("fp32_ms", "int8_ms")),
+            number(row["int8_snr_db"], 1),
+        ]
+
+    return table(
+        ["Kind", "Top-1 %", "Against none", "fp32 ms", "int8 ms", "int8 SNR dB"], map(cells, rows)
+    )
+
+
+def training_table(rows):
+    def cells(last, first):
+        ratios = (f"{row['paper_ms'] / row['ms']:.2f}x" for row in (last, first))
+        return [last["layer"], "x".join(map(str, last["shape"])), *ratios]
+
+    return table(
+        ["Layer", "Input", "Channels-last", "Channels-first"], map(cells, rows[::2], rows[1::2])
+    )
+
+
+def main():
+    latency = read_results("latency")
+    chart(latency["rows"])
+    text = TEMPLATE.read_text().format(
+        machine=latency["machine"],
+        versions=", ".join(f"{name} {version}" for name, version in latency["versions"].items()),
+        fp32=latency_table(latency["rows"], "fp32"),
+        int8=latency_table(latency["rows"], "int8"),
+        accuracy=accuracy_table(read_results("accuracy")["rows"]),
+        attention=attention_table(read_results("attention")["rows"]),
+        training=training_table(read_results("training_speed")["rows"]),
+    )
+    (DOCS / "results.md").write_text(text)
+
+
+if __name__ == "__main__":
+    main()
