@@ -21,3 +21,9 @@ def replacing(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """What `replacing` left in a folder when its process was killed."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 8}.draft*"):
+        draft.unlink()

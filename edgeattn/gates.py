@@ -84,6 +84,7 @@ def draw_gates(bundle: Bundle, image: Path, out: Path) -> None:
             "Channel gates" if kind == "channel" else f"{kind.title()} gates, mean over channels"
         )
         axes.set(title=title, xlabel=labels[0], ylabel=labels[1])
+        (axes.xaxis if kind == "row" else axes.yaxis).set_ticks(range(0, len(found), 2))
         if kind == "channel":
             axes.set_xticks([0, length - 1], ["first", "last"])
         figure.colorbar(shown)

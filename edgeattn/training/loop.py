@@ -13,6 +13,7 @@ import torch
 from timm.utils import ModelEmaV3
 from torch import Tensor, nn
 
+from edgeattn.atomic import remove_drafts
 from edgeattn.data.folders import Sample
 from edgeattn.errors import InputError
 from edgeattn.models.card import Model
@@ -100,6 +101,8 @@ class _Trainer:
         )
         if accelerator.scaler is not None and self.position.scaler:
             accelerator.scaler.load_state_dict(self.position.scaler)
+        if accelerator.is_main_process:
+            remove_drafts(run.out)
         accelerator.wait_for_everyone()
         self.saved_at = monotonic()
 

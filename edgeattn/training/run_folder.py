@@ -61,10 +61,14 @@ def resume(
                 f"{out}: holds a run with {name} = {position.settings[name]!s:.80}, "
                 f"not {value!s:.80}. Repeat that command to resume it, or choose another --out"
             )
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     slots: dict[int, dict[str, torch.Tensor]] = {}
     for key in [key for key in tensors if key.startswith("optimizer.")]:
         _, index, name = key.split(".", 2)
-        slots.setdefault(int(index), {})[name] = tensors.pop(key)
+        value, parameter = tensors.pop(key), parameters[int(index)]
+        # Fused optimizers read a slot in its parameter's memory order, without checking.
+        alike = torch.empty_like(parameter).copy_(value) if value.ndim else value
+        slots.setdefault(int(index), {})[name] = alike
     modules.load_state_dict(tensors)
     optimizer.load_state_dict(optimizer.state_dict() | {"state": slots})
     return position

@@ -169,7 +169,16 @@ def test_int8_without_data_is_refused(tmp_path, command):
 
 def test_a_shipped_inpainter_brings_its_samples_and_keeps_known_pixels(tmp_path, command):
     manifest = command.json(
-        "export", "demo_inpaint", "--precision", "int8", "--target", "litert", "--out", tmp_path
+        "export",
+        "demo_inpaint",
+        "--size",
+        96,
+        "--precision",
+        "int8",
+        "--target",
+        "litert",
+        "--out",
+        tmp_path,
     )
     checks = {
         check["metric"]: check["value"] for check in manifest["variants"][0]["files"][0]["checks"]

@@ -93,6 +93,7 @@ def test_a_run_killed_mid_checkpoint_resumes_to_the_same_weights(
     monkeypatch.setattr(loop._Trainer, "step", lambda *args: steps.append(1) or step(*args))
     command(*broken)
     assert len(steps) == 6
+    assert not list((tmp_path / "broken").glob(".*"))
     weights = [load_file(tmp_path / name / "model.safetensors") for name in ("whole", "broken")]
     torch.testing.assert_close(*weights, rtol=0, atol=0)
     assert "holds a run with seed = 0, not 1" in command.error(*broken, "--seed", 1)
