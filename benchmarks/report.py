@@ -31,12 +31,12 @@ def best_stock(row):
     return min((ms for form, ms in row["ms"].items() if form in FORMS), default=None)
 
 
-def latency_table(rows, precision):
+def latency_table(rows):
     def cells(row, two):
         ms, best = row["ms"], best_stock(row)
         other = next((ms[form] for form in ("broadcast", "hand port") if form in ms), None)
         return [
-            row["model"],
+            f"{row['model']}, {row['precision']}",
             TARGETS[row["target"]].title,
             number(ms.get("backbone")),
             number(ms.get("paper")) or "fails",
@@ -45,9 +45,14 @@ def latency_table(rows, precision):
             *(f"{best_stock(r) / r['ms']['edgeattn']:.2f}x" if best else "" for r in (row, two)),
         ]
 
-    chosen = [row for row in rows if row["precision"] == precision]
-    chosen.sort(
-        key=lambda r: (list(SUBJECTS).index(r["model"]), RUNTIMES.index(r["target"]), r["threads"])
+    chosen = sorted(
+        rows,
+        key=lambda r: (
+            r["precision"],
+            list(SUBJECTS).index(r["model"]),
+            RUNTIMES.index(r["target"]),
+            r["threads"],
+        ),
     )
     headers = [
         "Model",
@@ -64,8 +69,12 @@ def latency_table(rows, precision):
 
 def chart(rows):
     """What attention adds to MobileNetV2, as a share of the backbone's time."""
-    figure = new_figure(10, 3.6)
-    for axes, precision in zip(figure.subplots(1, 2, sharey=True), ("fp32", "int8"), strict=True):
+    precisions = sorted(
+        {row["precision"] for row in rows if row["model"].startswith("mobilenetv2")}
+    )
+    figure = new_figure(4 + 3 * len(precisions), 3.6)
+    (panels,) = figure.subplots(1, len(precisions), sharey=True, squeeze=False)
+    for axes, precision in zip(panels, precisions, strict=True):
         chosen = [
             r
             for r in rows
@@ -156,8 +165,7 @@ def main():
     text = TEMPLATE.read_text().format(
         machine=latency["machine"],
         versions=", ".join(f"{name} {version}" for name, version in latency["versions"].items()),
-        fp32=latency_table(latency["rows"], "fp32"),
-        int8=latency_table(latency["rows"], "int8"),
+        latency=latency_table(latency["rows"]),
         accuracy=accuracy_table(read_results("accuracy")["rows"]),
         attention=attention_table(read_results("attention")["rows"]),
         training=training_table(read_results("training_speed")["rows"]),

@@ -222,7 +222,10 @@ def test_ranges_learned_in_training_reach_the_file(colour_photos, command, tmp_p
 )
 def test_training_follows_the_weights_through_lowering(name, options):
     model = edgeattn.models.load_model(name, width=0.125, **options)
-    graph = TASKS[model.card.about.task].graph(model).eval()
+    graph = zoo.randomised(TASKS[model.card.about.task].graph(model))
+    if name == "lama_mobile":
+        # Untrained, the network would hardly show beside the first guess.
+        nn.init.normal_(model.network.correction.weight, std=2)
     inputs = [
         torch.randint(0, 256, (2, 32, 32, 3), dtype=torch.uint8),
         (torch.rand(2, 32, 32, 1) > 0.7).byte(),
