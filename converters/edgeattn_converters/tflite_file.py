@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
@@ -21,6 +22,21 @@ WITH_WEIGHTS = (
     Op.TRANSPOSE_CONV,
     Op.BATCH_MATMUL,
 )
+
+
+class _SharingBuilder(flatbuffers.Builder):  # type: ignore[misc]
+    """Stores equal zero points once. At 16 bytes a channel they are a seventh of a MobileNet."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._zero_points: dict[bytes, int] = {}
+
+    def CreateNumpyVector(self, x: NDArray[Any]) -> Any:
+        if x.dtype != np.int64:
+            return super().CreateNumpyVector(x)
+        if (key := x.tobytes()) not in self._zero_points:
+            self._zero_points[key] = super().CreateNumpyVector(x)
+        return self._zero_points[key]
 
 
 class TfliteFile:
@@ -147,4 +163,6 @@ class TfliteFile:
                 raise ValueError(
                     f"it needs {code.customCode or name}, which is not built into LiteRT"
                 )
-        flatbuffer_utils.write_model(self.model, str(path))
+        builder = _SharingBuilder()
+        builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
+        path.write_bytes(builder.Output())
