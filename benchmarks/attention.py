@@ -43,15 +43,14 @@ BLOCKS = {
     "coordinate": CoordAttention,
     "dct": DctAttention,
     "coordinate, hard gates": partial(CoordAttention, hard_gates=True),
-    "dct, hard gates": partial(DctAttention, hard_gates=True),
 }
-KINDS = [*list(BLOCKS)[:6], "ffc", "ffc, despiked", *list(BLOCKS)[6:]]
+KINDS = [*BLOCKS, "ffc"]
 
 
 def build(num_classes, kind):
     """Attention follows each residual branch's last BatchNorm; FFC replaces the convs."""
     if kind.startswith("ffc"):
-        return FfcResNet(RESNET18, num_classes=num_classes, width=WIDTH, despike="despiked" in kind)
+        return FfcResNet(RESNET18, num_classes=num_classes, width=WIDTH)
 
     def block(plan):
         made = FcaBlock(plan, "top16")

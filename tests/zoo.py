@@ -116,7 +116,6 @@ MODELS = {
     "coordinate_paper": (lambda: between_convs(paper.CoordAttention(16)), MAP),
     "coordinate_batch": (lambda: paper.CoordAttention(16), (2, 16, 9, 11)),
     "coordinate_hard": (lambda: between_convs(layers.CoordAttention(16, hard_gates=True)), MAP),
-    "fourier_unit_despiked": (lambda: between_convs(layers.FourierUnit(16, despike=True)), MAP),
     "dct": (lambda: between_convs(layers.DctAttention(16, reduction=2)), MAP),
     "dct_paper": (lambda: between_convs(paper.DctAttention(16, 14, reduction=2)), MAP),
     "dct_large": (lambda: between_convs(paper.DctAttention(16, 28, reduction=2)), (1, 16, 30, 53)),

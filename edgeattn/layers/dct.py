@@ -22,7 +22,6 @@ class DctAttention(nn.Module):
 
     Channels are cut into one group per frequency. `u` and `v` are that frequency's orthonormal
     DCT waves on a `size` x `size` grid, with the pooling from H x W to the grid folded in.
-    `hard_gates` uses a hard sigmoid.
     """
 
     def __init__(
@@ -31,7 +30,6 @@ class DctAttention(nn.Module):
         size: int = 7,
         frequencies: Frequencies = "top16",
         reduction: int = 16,
-        hard_gates: bool = False,
     ) -> None:
         super().__init__()
         if size < GRID:
@@ -40,7 +38,6 @@ class DctAttention(nn.Module):
         self.size = size
         self.frequencies = frequency_pairs(frequencies)
         hidden = max(1, channels // reduction)
-        self.squash = nn.Hardsigmoid() if hard_gates else nn.Sigmoid()
         self.fc = nn.Sequential(
             nn.Linear(channels, hidden, bias=False),
             nn.ReLU(),
@@ -60,8 +57,13 @@ class DctAttention(nn.Module):
     def gate(self, x: Tensor) -> Tensor:
         """The channel gate, (N, C, 1, 1)."""
         vertical, horizontal = map(x.new_tensor, self.basis(int(x.shape[2]), int(x.shape[3])))
-        spectrum = ((x * vertical[:, :, None]).sum(2) * horizontal).sum(2)
-        gate: Tensor = self.squash(self.fc(spectrum))
+        # Built afresh, in the map's own memory order: one pass over a batch costs far more.
+        if x.is_contiguous():
+            basis = vertical[:, :, None] * horizontal[:, None]
+        else:
+            basis = (vertical.T.contiguous()[:, None] * horizontal.T.contiguous()).permute(2, 0, 1)
+        spectrum = (x * basis).sum((2, 3))
+        gate: Tensor = self.fc(spectrum).sigmoid()
         return gate[:, :, None, None]
 
     def forward(self, x: Tensor) -> Tensor:

@@ -51,7 +51,6 @@ class SpectralTransform(nn.Module):
         stride: Pair = 1,
         groups: int = 1,
         lfu: bool = True,
-        despike: bool = False,
     ) -> None:
         super().__init__()
         hidden = max(1, out_channels // 2)
@@ -63,8 +62,8 @@ class SpectralTransform(nn.Module):
             nn.BatchNorm2d(hidden),
             nn.ReLU(inplace=True),
         )
-        self.fu = FourierUnit(hidden, groups=groups, despike=despike)
-        self.lfu = LocalFourierUnit(hidden, groups, despike) if lfu else None
+        self.fu = FourierUnit(hidden, groups=groups)
+        self.lfu = LocalFourierUnit(hidden, groups) if lfu else None
         self.conv2 = nn.Conv2d(hidden, out_channels, 1, groups=groups, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -117,7 +116,6 @@ class FFC(nn.Module):
         ratio_out: float | None = None,
         lfu: bool = True,
         se: bool = False,
-        despike: bool = False,
     ) -> None:
         super().__init__()
         ratio_out = ratio if ratio_out is None else ratio_out
@@ -138,7 +136,7 @@ class FFC(nn.Module):
         self.convg2g = None
         if global_in and global_out:
             self.convg2g = SpectralTransform(
-                global_in, global_out, stride, max(1, groups // 2), lfu, despike
+                global_in, global_out, stride, max(1, groups // 2), lfu
             )
             if bias and not local_in:
                 self.convg2g.conv2.bias = nn.Parameter(torch.zeros(global_out))

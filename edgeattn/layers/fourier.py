@@ -9,8 +9,6 @@ class FourierUnit(nn.Module):
     """(N, C, H, W) -> (N, C_out, H, W): irfft2(relu(bn(conv1x1(rfft2(x))))), orthonormal.
 
     The conv sees channel c's real part as channel 2c, and its imaginary part as 2c + 1.
-    ReLU leaves a spectrum with a positive mean, which comes back as a spike at pixel (0, 0) with
-    tails along row 0. `despike` zeroes that row, so that it does not take int8's whole range.
     """
 
     def __init__(
@@ -18,10 +16,8 @@ class FourierUnit(nn.Module):
         in_channels: int,
         out_channels: int | None = None,
         groups: int = 1,
-        despike: bool = False,
     ) -> None:
         super().__init__()
-        self.despike = despike
         mixed = 2 * (out_channels or in_channels)
         self.conv_layer = nn.Conv2d(2 * in_channels, mixed, 1, groups=groups, bias=False)
         self.bn = nn.BatchNorm2d(mixed)
@@ -41,7 +37,7 @@ class FourierUnit(nn.Module):
         mixed = functional.relu(self.bn(self.conv_layer(channels))).to(wide)
         spectrum = torch.view_as_complex(mixed.unflatten(1, (-1, 2)).movedim(2, -1).contiguous())
         y: Tensor = torch.fft.irfft2(spectrum, s=x.shape[2:], norm="ortho")
-        return (functional.pad(y[:, :, 1:], (0, 0, 1, 0)) if self.despike else y).to(x.dtype)
+        return y.to(x.dtype)
 
 
 class LocalFourierUnit(FourierUnit):
@@ -51,9 +47,9 @@ class LocalFourierUnit(FourierUnit):
     padded with zeros at its end, and C / 4 rounds up; the result is cropped to match.
     """
 
-    def __init__(self, channels: int, groups: int = 1, despike: bool = False) -> None:
+    def __init__(self, channels: int, groups: int = 1) -> None:
         quarter = -(-channels // 4)
-        super().__init__(4 * quarter, channels, groups, despike)
+        super().__init__(4 * quarter, channels, groups)
         self.quarter = quarter
 
     def forward(self, x: Tensor) -> Tensor:

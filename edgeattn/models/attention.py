@@ -22,12 +22,12 @@ ATTENTION_GATES: dict[type, list[str]] = {
 def attention_block(
     kind: str, channels: int, frequencies: Frequencies, hard_gates: bool = False
 ) -> nn.Module:
-    if kind == "fca":
-        return DctAttention(channels, frequencies=frequencies, hard_gates=hard_gates)
     if kind == "ca":
         return CoordAttention(channels, hard_gates=hard_gates)
     if hard_gates:
-        raise InputError("hard_gates is for coordinate and DCT attention")
+        raise InputError("hard_gates is for coordinate attention")
+    if kind == "fca":
+        return DctAttention(channels, frequencies=frequencies)
     blocks = {"se": SEModule, "eca": EcaModule, "cbam": CbamModule}
     block: nn.Module = blocks[kind](channels)
     return block

@@ -79,15 +79,13 @@ class ResNet(Backbone):
 
 
 class FcaBlock(nn.Module):
-    def __init__(self, plan: BlockPlan, frequencies: Frequencies, hard_gates: bool = False) -> None:
+    def __init__(self, plan: BlockPlan, frequencies: Frequencies) -> None:
         super().__init__()
         self.depth = len(plan.convs)
         for number, conv in enumerate(plan.convs, 1):
             for name, module in zip(("conv", "bn"), conv_bn(*conv), strict=True):
                 self.add_module(f"{name}{number}", module)
-        self.att = DctAttention(
-            plan.shortcut.target, 56 >> plan.stage, frequencies, hard_gates=hard_gates
-        )
+        self.att = DctAttention(plan.shortcut.target, 56 >> plan.stage, frequencies)
         self.downsample = nn.Sequential(*(conv_bn(*plan.shortcut) if plan.reshapes else []))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -109,15 +107,12 @@ class FcaNet(ResNet):
         num_classes: int = 1000,
         width: float = 1.0,
         frequencies: Frequencies = "top16",
-        hard_gates: bool = False,
     ) -> None:
-        super().__init__(
-            shape, lambda plan: FcaBlock(plan, frequencies, hard_gates), num_classes, width
-        )
+        super().__init__(shape, lambda plan: FcaBlock(plan, frequencies), num_classes, width)
 
 
 class FfcBlock(nn.Module):
-    def __init__(self, plan: BlockPlan, ratio: float, lfu: bool, se: bool, despike: bool) -> None:
+    def __init__(self, plan: BlockPlan, ratio: float, lfu: bool, se: bool) -> None:
         super().__init__()
         ratio_out = 0 if plan.stage == 3 else ratio
         ratio_in = (ratio if plan.stage else 0) if plan.first else ratio_out
@@ -126,7 +121,7 @@ class FfcBlock(nn.Module):
             source, target, kernel, stride, groups = conv
             ffc = FFC(
                 source, target, kernel, stride, kernel // 2, groups=groups,
-                ratio_in=ratio_in, ratio_out=ratio_out, lfu=lfu, despike=despike,
+                ratio_in=ratio_in, ratio_out=ratio_out, lfu=lfu,
             )  # fmt: skip
             return FfcBnAct(ffc, relu)
 
@@ -160,8 +155,5 @@ class FfcResNet(ResNet):
         ratio: float = 0.5,
         lfu: bool = True,
         se: bool = False,
-        despike: bool = False,
     ) -> None:
-        super().__init__(
-            shape, lambda plan: FfcBlock(plan, ratio, lfu, se, despike), num_classes, width
-        )
+        super().__init__(shape, lambda plan: FfcBlock(plan, ratio, lfu, se), num_classes, width)
