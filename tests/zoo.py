@@ -123,6 +123,7 @@ MODELS = {
     "fourier_unit_paper": (lambda: between_convs(paper.FourierUnit(16)), ODD),
     "ffc": (lambda: layers.FFC(16, 32, 3, padding=1, se=True), MAP),
     "ffc_odd_stride": (lambda: layers.FFC(16, 24, 3, 2, 1, padding_mode="reflect"), ODD),
+    "equal_sides": (lambda: layers.SpectralTransform(16, 16), (1, 16, 8, 8)),
     "ffc_grouped": (lambda: layers.FFC(16, 32, 3, padding=1, groups=4), MAP),
     "global_filter": (lambda: Function(global_filter, torch.randn(9, 6, 8, 2)), (2, 9, 11, 8)),
     "neural_operator": (

@@ -45,6 +45,12 @@ def transpose_cost(wanted: Iterable[Factor]) -> int:
 def _transposed(x: Value, wanted: Sequence[Factor]) -> Value:
     """`x`, which lies in memory order, with its items in the order of `wanted`."""
     current = in_memory_order(wanted)
+    if rank(x) <= MAX_RANK and [n for n in shape(x) if n > 1] == [f.size for f in current]:
+        # Axes of length 1 stay. LiteRT's converter garbles a reshape that drops one between two
+        # transposes, if the other axes are equally long.
+        axes = [axis for axis, size in enumerate(shape(x)) if size > 1]
+        units = [axis for axis in range(rank(x)) if axis not in axes]
+        return ops.permute(x, units + [axes[current.index(factor)] for factor in wanted])
     if len(wanted) <= MAX_RANK:
         x = ops.reshape(x, [factor.size for factor in current])
         return ops.permute(x, [current.index(factor) for factor in wanted])

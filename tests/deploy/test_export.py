@@ -17,9 +17,21 @@ from tests import zoo
 from tests.zoo import Function, randomised
 
 EVERY_RUN = {
-    "coordinate_paper", "dct_large", "ffc_odd_stride", "global_filter", "neural_operator",
-    "transposed", "reflect", "timm_eca", "timm_cbam", "timm_gc", "timm_sk", "timm_splat", "timm_nl",
-}  # fmt: skip
+    "coordinate_paper",
+    "dct_large",
+    "ffc_odd_stride",
+    "global_filter",
+    "neural_operator",
+    "equal_sides",
+    "transposed",
+    "reflect",
+    "timm_eca",
+    "timm_cbam",
+    "timm_gc",
+    "timm_sk",
+    "timm_splat",
+    "timm_nl",
+}
 
 
 def assert_matches(bundle, model, *inputs, floor=80):
