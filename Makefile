@@ -3,7 +3,7 @@ BIN := .venv/bin
 # One thread per test process: there is a process per core.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-matrix lint bench
+.PHONY: demo test test-apps test-matrix lint bench
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -16,6 +16,9 @@ demo: .venv/.installed
 
 test: .venv/.installed
 	$(PYTEST)
+
+test-apps: .venv/.installed
+	$(PYTEST) -m apps
 
 test-matrix: .venv/.installed
 	$(PYTEST) -m matrix

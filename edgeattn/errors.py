@@ -21,6 +21,10 @@ class VerificationError(EdgeAttnError):
     """An exported file does not compute what the model computes."""
 
 
+class DeviceError(EdgeAttnError):
+    """A phone, board or browser that cannot be reached, or that failed while measuring."""
+
+
 def first_line(error: BaseException) -> str:
     """The gist of somebody else's exception, whose full text may run to pages."""
     lines = str(error).strip().splitlines()

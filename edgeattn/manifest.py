@@ -61,7 +61,9 @@ class Blob:
         digest = hashlib.sha256()
         for file in files:
             with file.open("rb") as stream:
-                hashlib.file_digest(stream, lambda: digest)
+                # Not hashlib.file_digest, which the Python 3.10 of many boards lacks.
+                while chunk := stream.read(2**20):
+                    digest.update(chunk)
         return cls(path, sum(file.stat().st_size for file in files), digest.hexdigest())
 
     def locate(self, folder: Path) -> Path:
@@ -188,6 +190,13 @@ class Manifest:
     def __post_init__(self) -> None:
         if not self.variants:
             raise ValueError("it lists no model")
+
+    @property
+    def blobs(self) -> list[Blob]:
+        """Every model file and golden tensor."""
+        cases = [case for variant in self.variants for case in variant.golden]
+        models = [file.file for variant in self.variants for file in variant.files]
+        return models + [blob for case in cases for blob in case.inputs + case.outputs]
 
     def write(self, folder: Path) -> None:
         text = json.dumps(asdict(self), indent=1, ensure_ascii=False, allow_nan=False)

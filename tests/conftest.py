@@ -1,14 +1,15 @@
 import json
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import settings
 from PIL import Image
 
 from edgeattn import cli
+from tests.support import ODD_NAME, ROOT, build_once
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -16,7 +17,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def seeded():
-    torch.manual_seed(0)
+    # Not imported here: tests of devices and apps start much sooner without it.
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 class Command:
@@ -77,3 +80,33 @@ def colour_photos(tmp_path_factory):
                 photo = Image.fromarray(pixels).resize((48, 40), Image.Resampling.BICUBIC)
                 photo.save(root / split / name / f"{name}{index}.png")
     return root
+
+
+def _tiny_bundle(name, tmp_path_factory):
+    def export(out):
+        subprocess.run([sys.executable, "-m", "tests.tiny_models", name, out], check=True, cwd=ROOT)
+
+    return build_once(tmp_path_factory, name, export)
+
+
+@pytest.fixture(scope="session")
+def tiny_classifier(tmp_path_factory):
+    """A 48x64 classifier for all four targets, with awkward labels. Shared: do not write to it."""
+    return _tiny_bundle("classifier", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def tiny_inpainter(tmp_path_factory):
+    """An inpainter at 32x32 and 48x64 for all four targets. Shared: do not write to it."""
+    return _tiny_bundle("inpainter", tmp_path_factory)
+
+
+@pytest.fixture
+def classifier(tiny_classifier, tmp_path):
+    """The test's own copy, under a name that is awkward for shells and pages."""
+    return shutil.copytree(tiny_classifier, tmp_path / f"classifier {ODD_NAME}")
+
+
+@pytest.fixture
+def inpainter(tiny_inpainter, tmp_path):
+    return shutil.copytree(tiny_inpainter, tmp_path / f"inpainter {ODD_NAME}")

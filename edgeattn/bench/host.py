@@ -5,7 +5,6 @@ import platform
 import re
 import subprocess
 import sys
-from dataclasses import fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,4 +39,4 @@ def measure_on_host(
         "device": "host", "chip": chip_name(), "target": file.target, "file": file.file.path,
         "sha256": file.file.sha256, "precision": precision,
     }  # fmt: skip
-    return parse_record(Row, dict.fromkeys(f.name for f in fields(Row)) | known | measured, path)
+    return parse_record(Row, known | measured, path)

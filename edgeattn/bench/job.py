@@ -1,0 +1,90 @@
+"""What a driver is asked to measure.
+
+A driver is a module of this package, named after its kind of device, that defines
+
+    TARGETS: tuple[Target, ...]               the files that it can run
+    def measure(job: Job) -> Iterator[Row]    yields each row as soon as it has it
+
+It raises DeviceError when it cannot go on; the rows yielded until then are kept.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from edgeattn.bench.rows import Device, Row, parse_row
+from edgeattn.errors import InputError
+from edgeattn.manifest import Manifest, ModelFile, Variant
+
+Processor = Literal["cpu", "gpu", "npu"]
+
+MAX_RUNS = 1_000_000
+MAX_SUSTAIN_S = 3600
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int = 1
+    # Untimed runs after the first.
+    warmup: int = 5
+    # Timed runs. None: two seconds' worth, but 10 to 10,000.
+    runs: int | None = None
+    # Instead of `runs`: run for this long without a pause, and report a timeline.
+    sustain_s: float | None = None
+    # Empty: every one that the device has.
+    processors: tuple[Processor, ...] = ()
+    # How long to wait for a device to appear or to answer. None: the driver's default.
+    timeout_s: float | None = None
+    # browser
+    lan: bool = False
+    port: int = 0
+    # android: LiteRT's `benchmark_model`, built for the phone.
+    benchmark_model: Path | None = None
+    # ssh: the board's interpreter.
+    python: str = "python3"
+
+    def __post_init__(self) -> None:
+        if self.threads < 1 or self.warmup < 0 or (self.runs is not None and self.runs < 1):
+            raise InputError("threads and runs must be 1 or more, and warmup 0 or more")
+        if max(self.warmup, self.runs or 0) > MAX_RUNS:
+            raise InputError(f"runs and warmup may be at most {MAX_RUNS:,}")
+        if self.sustain_s is not None and not 1 <= self.sustain_s <= MAX_SUSTAIN_S:
+            raise InputError(f"a sustained run lasts from 1 to {MAX_SUSTAIN_S} seconds")
+        if self.sustain_s is not None and self.runs is not None:
+            raise InputError("give either a number of runs or a sustained time, not both")
+        if self.timeout_s is not None and not 0 < self.timeout_s <= 86_400:
+            raise InputError("the timeout must be above 0 seconds, and at most a day")
+        if unknown := set(self.processors) - set(get_args(Processor)):
+            raise InputError(f"unknown processor {min(unknown)!r}: choose from cpu, gpu, npu")
+
+    def wants(self, processor: Processor) -> bool:
+        return not self.processors or processor in self.processors
+
+    @property
+    def window_s(self) -> float:
+        """The length of each window of a sustained run's timeline."""
+        seconds = self.sustain_s or 0
+        return min(max(1.0, seconds / 60), seconds / 4)
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    manifest: Manifest
+    # Their hashes have been checked.
+    files: Sequence[tuple[Variant, ModelFile]]
+    device: Device
+    # The SERIAL, NAME or HOST in the user's `--device`.
+    address: str | None
+    settings: Settings
+    # Prints one line on standard error.
+    say: Callable[[str], None]
+
+    def row(self, file: ModelFile, /, **observed: Any) -> Row:
+        """A checked row. Which file and device it is about comes from here, whatever was sent."""
+        known = {
+            "device": self.device, "target": file.target, "file": file.file.path,
+            "sha256": file.file.sha256, "precision": self.manifest.precision,
+        }  # fmt: skip
+        return parse_row(observed | known, f"the result for {file.file.path}")

@@ -1,0 +1,1 @@
+"""`edgeattn app`: a ready project from `apps/`, with a bundle in it."""

@@ -1,0 +1,205 @@
+"""Writes apps/vectors from edgeattn's own code: python -m scripts.make_vectors"""
+
+import base64
+import io
+import json
+from dataclasses import asdict
+from itertools import starmap
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from edgeattn.app_sources import APPS
+from edgeattn.images import centre_crop, read_photo
+from edgeattn.manifest import Check, Signature, TensorSpec
+from edgeattn.parity import compare, with_limits_of
+from edgeattn.runtime.inpaint import Box, _resized, inpaint, plan_crop
+from edgeattn.runtime.timing import summarise
+
+FOLDER = APPS / "vectors"
+
+
+def encoded(data):
+    return base64.b64encode(data).decode()
+
+
+def picture(pixels):
+    height, width = pixels.shape[:2]
+    return {"height": height, "width": width, "data": encoded(pixels.astype(np.uint8).tobytes())}
+
+
+def noise(*shape, seed=0):
+    # RandomState's stream is the one that NumPy promises never to change.
+    return np.random.RandomState([seed, *shape]).randint(0, 256, shape, np.uint8)
+
+
+def resize_case(name, source, size):
+    pixels = noise(*source, 3)
+    return {"name": name, "image": picture(pixels), "expected": picture(_resized(pixels, size))}
+
+
+def centre_crop_case(name, source, size, fraction):
+    pixels = noise(*source, 3)
+    expected = centre_crop(Image.fromarray(pixels), size, fraction)
+    return {
+        "name": name, "image": picture(pixels), "crop_fraction": fraction,
+        "expected": picture(expected),
+    }  # fmt: skip
+
+
+def orientation_case(tag):
+    pixels, exif, file = noise(3, 5, 3), Image.Exif(), io.BytesIO()
+    exif[ExifTags.Base.Orientation] = tag
+    Image.fromarray(pixels).save(file, "PNG", exif=exif)
+    upright = np.asarray(read_photo(Image.open(file)).rgb)
+    return {
+        "name": f"orientation {tag}", "orientation": tag, "image": picture(pixels),
+        "expected": picture(upright),
+    }  # fmt: skip
+
+
+def plan_case(name, hole, photo, sizes):
+    crop, size, scale = plan_crop(Box(*hole), photo, sizes)
+    return {
+        "name": name, "hole": Box(*hole)._asdict(), "photo": photo, "sizes": sizes,
+        "expected": {"crop": crop._asdict(), "size": size, "scale": scale},
+    }  # fmt: skip
+
+
+def inpaint_case(name, source, boxes, sizes):
+    pixels, hole, calls = noise(*source, 3), np.zeros(source, bool), []
+    for left, top, right, bottom in boxes:
+        hole[top:bottom, left:right] = True
+
+    def fill(image, mask):
+        output = np.where(mask[:, :, None], noise(*image.shape, seed=1 + len(calls)), image)
+        calls.append({"image": picture(image), "mask": picture(mask), "output": picture(output)})
+        return output
+
+    expected = np.asarray(inpaint(Image.fromarray(pixels), hole, sizes, fill))
+    return {
+        "name": name, "image": picture(pixels), "mask": picture(hole), "sizes": sizes,
+        "calls": calls, "expected": picture(expected),
+    }  # fmt: skip
+
+
+def parity_case(name, signature, inputs, expected, actual, limits):
+    """The arrays hold one golden case per row."""
+    recorded = [Check(signature.outputs[0].name, metric, 0.0, limits[metric]) for metric in limits]
+    cases = list(zip(*inputs, strict=True)), [[x] for x in expected], [[x] for x in actual]
+    checks = with_limits_of(compare(signature, *cases), recorded)
+    return {
+        "name": name,
+        "signature": asdict(signature),
+        "golden_checks": [asdict(check) for check in recorded],
+        **{
+            key: [[encoded(tensor.tobytes()) for tensor in case] for case in tensors]
+            for key, tensors in zip(("inputs", "expected", "actual"), cases, strict=True)
+        },
+        "checks": [asdict(c) | {"value": round(c.value, 6), "passed": c.passed} for c in checks],
+        "verified": all(check.passed for check in checks),
+    }
+
+
+def parity_cases():
+    image = TensorSpec("image", (1, 4, 5, 3), "uint8", "image")
+    images, masks = noise(3, 1, 4, 5, 3), (noise(3, 1, 4, 5, 1) > 128) * np.uint8(255)
+
+    signature = Signature((image,), (TensorSpec("scores", (1, 6), "float32", "scores"),))
+    scores = noise(3, 1, 6).astype(np.float32) / 256
+    jitter = noise(3, 1, 6, seed=1).astype(np.float32) / 256 - 0.5
+    limits = {"snr_db": 30.0, "variation_db": 10.0}
+    for name, actual in {
+        "exact scores": scores,
+        "close scores": scores + jitter / 1024,
+        "noisy scores": scores + jitter / 4,
+        "scores that ignore the input": scores[[0, 0, 0]],
+        "scores with NaN": np.where(scores == scores.max(), np.float32("nan"), scores),
+        "scores with infinity": np.where(scores == scores.max(), np.float32("inf"), scores),
+    }.items():
+        yield parity_case(name, signature, [images], scores, actual, limits)
+    yield parity_case("no limits", signature, [images], scores, scores + jitter, {"snr_db": None})
+    yield parity_case("one case", signature, [images[:1]], scores[:1], scores[:1] / 2, limits)
+
+    mask = TensorSpec("mask", (1, 4, 5, 1), "uint8", "mask")
+    signature = Signature((image, mask), (TensorSpec("inpainted", image.shape, "uint8", "image"),))
+    filled = np.where(masks > 0, noise(*images.shape, seed=1), images)
+    limits = {"rms_levels": 1.0, "variation_db": 10.0, "changed_outside_hole": 0.0}
+    for name, actual in {
+        "exact picture": filled,
+        "hole off by one level": np.where(masks > 0, filled ^ 1, filled),
+        "hole off by four levels": np.where(masks > 0, filled ^ 4, filled),
+        "changed outside the hole": np.where(masks > 0, filled, filled ^ 1),
+    }.items():
+        yield parity_case(name, signature, [images, masks], filled, actual, limits)
+
+    signature = Signature((image,), (TensorSpec("classes", (1, 20), "int32"),))
+    classes = noise(3, 1, 20).astype(np.int32) % 5
+    for name, actual in {"same classes": classes, "other classes": classes % 4}.items():
+        yield parity_case(name, signature, [images], classes, actual, {"agreement": 0.99})
+
+
+def timing_case(count):
+    times = (noise(count) / 8 + 1).tolist()
+    expected = {key: round(value, 9) for key, value in summarise(times).items()}
+    return {"name": f"{count} runs", "times_ms": times, "expected": expected}
+
+
+RESIZES = [
+    ("shrink", (23, 31), (8, 10)),
+    ("enlarge", (5, 7), (13, 16)),
+    ("same size", (6, 6), (6, 6)),
+    ("width only", (6, 20), (6, 7)),
+    ("shrink one side and enlarge the other", (30, 4), (7, 9)),
+    ("to one pixel", (9, 11), (1, 1)),
+    ("from one pixel", (1, 1), (3, 4)),
+]
+CENTRE_CROPS = [
+    ("landscape", (30, 47), (8, 8), 0.875),
+    ("portrait", (41, 22), (6, 8), 0.875),
+    ("whole", (16, 24), (8, 12), 1.0),
+    ("same size", (8, 8), (8, 8), 1.0),
+    ("half a pixel off", (8, 11), (8, 8), 1.0),
+    ("smaller than the model", (5, 3), (12, 12), 0.9),
+]
+PLANS = [
+    ("small hole", (2000, 1500, 2040, 1530), (3024, 4032), [(512, 512), (256, 256)]),
+    ("wide hole", (1000, 1400, 1900, 1450), (3024, 4032), [(384, 512), (64, 64)]),
+    ("corner", (4023, 0, 4032, 9), (3024, 4032), [(256, 256)]),
+    ("everything", (0, 0, 4032, 3024), (3024, 4032), [(256, 256), (384, 512)]),
+    ("small photo", (3, 4, 20, 21), (50, 90), [(256, 256)]),
+    ("halves round to even", (40, 40, 65, 45), (100, 100), [(10, 40)]),
+    ("odd margins", (1, 2, 8, 12), (100, 100), [(17, 19)]),
+]
+INPAINTINGS = [
+    ("no hole", (6, 8), [], [(8, 8)]),
+    ("no scaling", (24, 30), [(10, 9, 14, 12), (12, 12, 13, 15)], [(16, 16)]),
+    ("scaled", (45, 60), [(20, 15, 41, 19), (25, 19, 28, 30)], [(16, 16)]),
+    ("separate holes", (40, 56), [(2, 2, 6, 6), (40, 3, 54, 8), (20, 30, 23, 40)], [(12, 12), (16, 24)]),
+    ("a later hole in an earlier crop", (30, 50), [(5, 5, 25, 9), (10, 15, 13, 17)], [(8, 8)]),
+    ("padded more than once", (3, 5), [(1, 1, 3, 2)], [(16, 16)]),
+    ("long and thin", (7, 70), [(10, 2, 50, 4)], [(16, 16)]),
+    ("everything", (20, 26), [(0, 0, 26, 20)], [(8, 8)]),
+]  # fmt: skip
+
+
+def vectors():
+    """File name to text."""
+    suites = {
+        "resize": starmap(resize_case, RESIZES),
+        "centre_crop": starmap(centre_crop_case, CENTRE_CROPS),
+        "orientation": map(orientation_case, range(1, 9)),
+        "plan_crop": starmap(plan_case, PLANS),
+        "inpaint": starmap(inpaint_case, INPAINTINGS),
+        "parity": parity_cases(),
+        "timing": map(timing_case, (1, 2, 10, 37)),
+    }
+    return {
+        f"{name}.json": "[\n" + ",\n".join(map(json.dumps, cases)) + "\n]\n"
+        for name, cases in suites.items()
+    }
+
+
+if __name__ == "__main__":
+    for name, text in vectors().items():
+        (FOLDER / name).write_text(text)
