@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.timing import RUNTIMES
 from edgeattn.atomic import replacing
-from edgeattn.bench.host import chip_name
+from edgeattn.runtime.machine import chip_name
 from edgeattn.targets import TARGETS
 
 FOLDER = Path(__file__).parent / "results"

@@ -1,7 +1,7 @@
 """The exported folder, as users hold it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeattn.bench.host import measure_on_host
 from edgeattn.bench.rows import Row
 from edgeattn.errors import InputError, VerificationError
 from edgeattn.images import Photo, Pixels, Source, read_mask, read_photo
@@ -61,7 +60,7 @@ class Bundle:
             raise InputError(
                 f"{self.path}: has no {absent[0]} file, only {', '.join(self.targets)}"
             )
-        return [(v, f) for v in self.manifest.variants for f in v.files if f.target in wanted]
+        return [(variant, file) for variant, file in self.manifest.files if file.target in wanted]
 
     def sessions(self, target: str | None = None, threads: int | None = None) -> list[Session]:
         """One loaded file per exported size. By default, the target that starts quickest."""
@@ -129,17 +128,37 @@ class Bundle:
         self,
         targets: str | Sequence[str] | None = None,
         *,
-        threads: int = 1,
-        warmup: int = 5,
-        runs: int | None = None,
+        device: str = "host",
+        record: bool = True,
+        **settings: Any,
     ) -> list[Row]:
-        """Time each file on this machine. By default for about two seconds each."""
-        if threads < 1 or warmup < 0 or (runs is not None and runs < 1):
-            raise InputError("threads and runs must be 1 or more, and warmup 0 or more")
-        return [
-            measure_on_host(self.path, file, self.manifest.precision, threads, warmup, runs)
-            for _, file in self.files(targets)
-        ]
+        """Time each file on a device, and record the rows in the bundle.
+
+        `settings` are those of `edgeattn.bench.job.Settings`, such as `threads` and `sustain_s`.
+        """
+        return list(self.measure(targets, device=device, record=record, **settings))
+
+    def measure(
+        self,
+        targets: str | Sequence[str] | None = None,
+        *,
+        device: str = "host",
+        record: bool = True,
+        **settings: Any,
+    ) -> Iterator[Row]:
+        """As `benchmark`, but gives each row as soon as the device has it."""
+        from edgeattn.bench.devices import measure
+        from edgeattn.bench.job import Settings
+
+        files = self.files(targets) if targets else None
+        return measure(self.path, self.manifest, files, device, Settings(**settings), record)
+
+    @property
+    def rows(self) -> list[Row]:
+        """What has been recorded for the files as they are now, oldest first."""
+        from edgeattn.bench.history import read_history
+
+        return list(read_history(self.path, self.manifest).rows)
 
 
 def load_bundle(path: str | os.PathLike[str]) -> Bundle:

@@ -1,6 +1,7 @@
 """The shipped models, from checkpoint to a result on a photo."""
 
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,9 @@ def run_demo(out: Path, progress: Progress) -> list[Result]:
         export_bundle(job, out / name, lambda stage, name=name: progress(f"{name}: {stage}"))  # type: ignore[misc]
         progress(f"{name}: timing")
         bundle = Bundle(out / name)
-        for (_, file), row in zip(bundle.files(), bundle.benchmark(), strict=True):
+        rows = bundle.benchmark()
+        for _, file in bundle.files():
+            # A Mac gives a Core ML file one row for each choice of compute units.
+            row = min((r for r in rows if r.target == file.target), key=lambda r: r.p50_ms or inf)
             results.append(Result(name, file, row, show(bundle, file.target, out)))
     return results

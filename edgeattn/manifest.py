@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, Optional
 
 from edgeattn.errors import InputError
 from edgeattn.records import check_version, parse_record
@@ -61,7 +61,7 @@ class Blob:
         digest = hashlib.sha256()
         for file in files:
             with file.open("rb") as stream:
-                # Not hashlib.file_digest, which the Python 3.10 of many boards lacks.
+                # Not hashlib.file_digest, which boards with Python 3.9 or 3.10 lack.
                 while chunk := stream.read(2**20):
                     digest.update(chunk)
         return cls(path, sum(file.stat().st_size for file in files), digest.hexdigest())
@@ -91,7 +91,7 @@ class Check:
     output: str
     metric: Metric
     value: float
-    limit: float | None
+    limit: Optional[float]
 
     @property
     def lower_is_better(self) -> bool:
@@ -118,13 +118,13 @@ class ModelFile:
     target: Target
     file: Blob
     method: Method
-    placement: Placement | None
+    placement: Optional[Placement]
     checks: tuple[Check, ...]
     golden_checks: tuple[Check, ...]
     # The share of multiply-adds in int8, read from the saved file.
-    int8_share: float | None = None
+    int8_share: Optional[float] = None
     # Time on the exporting machine, as a multiple of the same file's with no layer promoted.
-    promotion_cost: float | None = None
+    promotion_cost: Optional[float] = None
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class Variant:
     signature: Signature
     golden: tuple[GoldenCase, ...]
     files: tuple[ModelFile, ...]
-    fp16_headroom: Headroom | None = None
+    fp16_headroom: Optional[Headroom] = None
     layer_errors: tuple[LayerError, ...] = ()
 
     def __post_init__(self) -> None:
@@ -167,7 +167,7 @@ class About:
     """What a model is for, and what happens to a photo before the graph sees it."""
 
     name: str
-    task: TaskName | None = None
+    task: Optional[TaskName] = None
     labels: tuple[str, ...] = ()
     crop_fraction: float = 1.0
     untrained: bool = False
@@ -192,10 +192,14 @@ class Manifest:
             raise ValueError("it lists no model")
 
     @property
+    def files(self) -> list[tuple[Variant, ModelFile]]:
+        return [(variant, file) for variant in self.variants for file in variant.files]
+
+    @property
     def blobs(self) -> list[Blob]:
         """Every model file and golden tensor."""
         cases = [case for variant in self.variants for case in variant.golden]
-        models = [file.file for variant in self.variants for file in variant.files]
+        models = [file.file for _, file in self.files]
         return models + [blob for case in cases for blob in case.inputs + case.outputs]
 
     def write(self, folder: Path) -> None:

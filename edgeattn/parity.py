@@ -1,5 +1,7 @@
 """Comparing a file's outputs with the model's."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,11 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeattn.manifest import Check, Metric, Signature, TensorSpec
+from edgeattn.targets import Precision
 
 Arrays = Sequence[NDArray[Any]]
 
 # JSON has no infinity: an exact match is +300 dB, and NaN or overflow is -300 dB.
 MAX_DB = 300.0
+
+LIMITS: dict[Precision, dict[Metric, float]] = {
+    "fp32": {"snr_db": 80, "rms_levels": 0.25, "agreement": 0.999},
+    "fp16": {"snr_db": 30, "rms_levels": 2, "agreement": 0.98},
+    "int8": {"snr_db": 20, "rms_levels": 8, "agreement": 0.9},
+}
 
 
 def decibels(signal: float, noise: float) -> float:
@@ -77,8 +86,26 @@ def with_limits_of(checks: Sequence[Check], recorded: Sequence[Check]) -> tuple[
     return tuple(replace(c, limit=limits.get((c.output, c.metric))) for c in checks)
 
 
+def eased_for_accelerator(checks: Sequence[Check]) -> tuple[Check, ...]:
+    """GPUs and NPUs compute in fp16 whatever the file holds, so no limit is tighter than fp16's."""
+
+    def ease(check: Check) -> Check:
+        if check.limit is None:
+            return check
+        looser = max if check.lower_is_better else min
+        return replace(
+            check, limit=looser(check.limit, LIMITS["fp16"].get(check.metric, check.limit))
+        )
+
+    return tuple(map(ease, checks))
+
+
 def worst_snr_db(checks: Sequence[Check]) -> float | None:
     return min((check.value for check in checks if check.metric == "snr_db"), default=None)
+
+
+def describe_snr(value: float | None) -> str:
+    return "-" if value is None else "exact" if value == MAX_DB else f"{value:.1f} dB"
 
 
 def describe_failures(checks: Sequence[Check]) -> str:

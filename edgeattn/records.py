@@ -4,8 +4,7 @@ A validation library would do this, but the runtime has to work on boards with N
 """
 
 import dataclasses
-from types import UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from edgeattn.errors import InputError
 
@@ -22,11 +21,11 @@ def parse_record(kind: type[T], value: object, source: object) -> T:
 
 def _parse(kind: Any, value: Any, field: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
+    if type(None) in arguments:
         return None if value is None else _parse(arguments[0], value, field)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
         return _parse_fields(kind, value, f"{field}." if field else "")
-    if origin is tuple and isinstance(value, list | tuple):
+    if origin is tuple and isinstance(value, (list, tuple)):
         kinds = arguments[:1] * len(value) if arguments[-1] is ... else arguments
         if len(kinds) == len(value):
             return tuple(_parse(kinds[i], item, f"{field}[{i}]") for i, item in enumerate(value))

@@ -1,5 +1,7 @@
 """The four targets, and which of them this platform can convert to."""
 
+from __future__ import annotations
+
 import platform
 from collections.abc import Iterable
 from importlib.util import find_spec

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 from edgeattn.app_sources import APPS
 from edgeattn.images import centre_crop, read_photo
 from edgeattn.manifest import Check, Signature, TensorSpec
-from edgeattn.parity import compare, with_limits_of
+from edgeattn.parity import compare, eased_for_accelerator, with_limits_of
 from edgeattn.runtime.inpaint import Box, _resized, inpaint, plan_crop
 from edgeattn.runtime.timing import summarise
 
@@ -88,6 +88,7 @@ def parity_case(name, signature, inputs, expected, actual, limits):
     recorded = [Check(signature.outputs[0].name, metric, 0.0, limits[metric]) for metric in limits]
     cases = list(zip(*inputs, strict=True)), [[x] for x in expected], [[x] for x in actual]
     checks = with_limits_of(compare(signature, *cases), recorded)
+    eased = eased_for_accelerator(checks)
     return {
         "name": name,
         "signature": asdict(signature),
@@ -98,6 +99,8 @@ def parity_case(name, signature, inputs, expected, actual, limits):
         },
         "checks": [asdict(c) | {"value": round(c.value, 6), "passed": c.passed} for c in checks],
         "verified": all(check.passed for check in checks),
+        "accelerator_limits": [check.limit for check in eased],
+        "verified_on_accelerator": all(check.passed for check in eased),
     }
 
 
@@ -119,6 +122,10 @@ def parity_cases():
     }.items():
         yield parity_case(name, signature, [images], scores, actual, limits)
     yield parity_case("no limits", signature, [images], scores, scores + jitter, {"snr_db": None})
+    for name, limit in {"fp32": 80.0, "int8": 20.0}.items():
+        for error in (1 / 1024, 1 / 8):
+            case = signature, [images], scores, scores + jitter * error, {"snr_db": limit}
+            yield parity_case(f"{name} limits, error of {error}", *case)
     yield parity_case("one case", signature, [images[:1]], scores[:1], scores[:1] / 2, limits)
 
     mask = TensorSpec("mask", (1, 4, 5, 1), "uint8", "mask")
@@ -132,6 +139,8 @@ def parity_cases():
         "changed outside the hole": np.where(masks > 0, filled, filled ^ 1),
     }.items():
         yield parity_case(name, signature, [images, masks], filled, actual, limits)
+    off_by_one, limits = np.where(masks > 0, filled ^ 1, filled), limits | {"rms_levels": 0.25}
+    yield parity_case("fp32 picture", signature, [images, masks], filled, off_by_one, limits)
 
     signature = Signature((image,), (TensorSpec("classes", (1, 20), "int32"),))
     classes = noise(3, 1, 20).astype(np.int32) % 5
@@ -175,7 +184,8 @@ INPAINTINGS = [
     ("no hole", (6, 8), [], [(8, 8)]),
     ("no scaling", (24, 30), [(10, 9, 14, 12), (12, 12, 13, 15)], [(16, 16)]),
     ("scaled", (45, 60), [(20, 15, 41, 19), (25, 19, 28, 30)], [(16, 16)]),
-    ("separate holes", (40, 56), [(2, 2, 6, 6), (40, 3, 54, 8), (20, 30, 23, 40)], [(12, 12), (16, 24)]),
+    ("separate holes", (40, 56), [(2, 2, 6, 6), (40, 3, 54, 8), (20, 30, 23, 40)],
+     [(12, 12), (16, 24)]),
     ("a later hole in an earlier crop", (30, 50), [(5, 5, 25, 9), (10, 15, 13, 17)], [(8, 8)]),
     ("padded more than once", (3, 5), [(1, 1, 3, 2)], [(16, 16)]),
     ("long and thin", (7, 70), [(10, 2, 50, 4)], [(16, 16)]),

@@ -1,42 +1,41 @@
 """Latency on the machine that runs edgeattn."""
 
 import json
-import platform
-import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from edgeattn import targets
+from edgeattn.bench.job import Job
 from edgeattn.bench.rows import Row
-from edgeattn.errors import ConversionError
+from edgeattn.errors import DeviceError
 from edgeattn.manifest import ModelFile
-from edgeattn.records import parse_record
-from edgeattn.targets import Precision
+
+TARGETS = tuple(targets.TARGETS)
+
+_ON_MAC = sys.platform == "darwin"
 
 
-def chip_name() -> str:
-    info = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
-    return found[1] if found else platform.processor() or platform.machine()
-
-
-def measure_on_host(
-    folder: Path, file: ModelFile, precision: Precision, threads: int, warmup: int, runs: int | None
-) -> Row:
-    path = file.file.locate(folder)
+def _in_own_process(job: Job, file: ModelFile) -> Row:
     with TemporaryDirectory() as scratch:
         result = Path(scratch, "result.json")
-        arguments = [folder.resolve(), file.file.path, threads, warmup, runs or 0, result]
+        arguments = [str(job.folder), json.dumps(job.request(file)), str(result)]
         # -P: a script in the working folder must not stand in for a module.
-        command = [sys.executable, "-P", "-m", "edgeattn.runtime.measure", *map(str, arguments)]
+        command = [sys.executable, "-P", "-m", "edgeattn.runtime.measure", *arguments]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
-            raise ConversionError(f"{path}: cannot be timed: {cause}")
-        measured = json.loads(result.read_text())
-    known = {
-        "device": "host", "chip": chip_name(), "target": file.target, "file": file.file.path,
-        "sha256": file.file.sha256, "precision": precision,
-    }  # fmt: skip
-    return parse_record(Row, known | measured, path)
+            raise DeviceError(f"{job.folder / file.file.path}: cannot be timed: {cause}")
+        return job.row(file, **json.loads(result.read_text()))
+
+
+def measure(job: Job) -> Iterator[Row]:
+    for variant, file in job.files:
+        if file.target == "coreml" and _ON_MAC:
+            from edgeattn.bench.coreml import measure_on_mac
+
+            yield from measure_on_mac(job, variant, file)
+        elif job.settings.wants("cpu"):
+            yield _in_own_process(job, file)

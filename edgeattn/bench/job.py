@@ -43,6 +43,8 @@ class Settings:
     benchmark_model: Path | None = None
     # ssh: the board's interpreter.
     python: str = "python3"
+    # ios: the Apple developer team that signs coremltools' runner app.
+    team: str | None = None
 
     def __post_init__(self) -> None:
         if self.threads < 1 or self.warmup < 0 or (self.runs is not None and self.runs < 1):
@@ -81,10 +83,16 @@ class Job:
     # Prints one line on standard error.
     say: Callable[[str], None]
 
+    def request(self, file: ModelFile) -> dict[str, Any]:
+        """The arguments of `edgeattn.runtime.measure`, but for the bundle's folder."""
+        names = ("threads", "warmup", "runs", "sustain_s", "window_s")
+        return {"name": file.file.path} | {name: getattr(self.settings, name) for name in names}
+
     def row(self, file: ModelFile, /, **observed: Any) -> Row:
         """A checked row. Which file and device it is about comes from here, whatever was sent."""
         known = {
             "device": self.device, "target": file.target, "file": file.file.path,
             "sha256": file.file.sha256, "precision": self.manifest.precision,
         }  # fmt: skip
-        return parse_row(observed | known, f"the result for {file.file.path}")
+        row = parse_row(observed | known, f"the result for {file.file.path}")
+        return row if self.manifest.accuracy_checks else row.unchecked()

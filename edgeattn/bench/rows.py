@@ -1,8 +1,9 @@
 """The result of timing one file on one back end of one device. docs/devices.md has each field."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Literal
+from dataclasses import dataclass, fields, replace
+from statistics import median
+from typing import Any, Literal
 
 from edgeattn.records import parse_record
 from edgeattn.targets import Precision, Target
@@ -13,7 +14,7 @@ MAX_TEXT = 1000
 MAX_WINDOWS = 720
 
 
-def _check_values(record: "Row | Window") -> None:
+def check_values(record: Any) -> None:
     for field in fields(record):
         value = getattr(record, field.name)
         if isinstance(value, str):
@@ -22,7 +23,7 @@ def _check_values(record: "Row | Window") -> None:
             if any("\ud800" <= character <= "\udfff" for character in value):
                 raise ValueError(f"{field.name} is not valid Unicode")
         elif isinstance(value, int | float):
-            lowest = -math.inf if field.name in ("snr_db", "temperature_c") else 0
+            lowest = -math.inf if field.name in ("snr_db", "temperature_c", "value") else 0
             if not (lowest <= value and abs(value) < 1e12):
                 raise ValueError(f"{field.name} is out of range: {value!r:.30}")
 
@@ -37,7 +38,7 @@ class Window:
     temperature_c: float | None = None
 
     def __post_init__(self) -> None:
-        _check_values(self)
+        check_values(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,12 +80,42 @@ class Row:
     measured_at: str | None = None
 
     def __post_init__(self) -> None:
-        _check_values(self)
+        check_values(self)
         if len(self.timeline) > MAX_WINDOWS:
             raise ValueError(f"timeline has more than {MAX_WINDOWS} windows")
         spread = [self.min_ms, self.p50_ms, self.p90_ms, self.p95_ms, self.max_ms]
         if (known := [ms for ms in spread if ms is not None]) != sorted(known):
             raise ValueError("min_ms, p50_ms, p90_ms, p95_ms and max_ms are out of order")
+
+    @property
+    def typical_ms(self) -> float | None:
+        """The median, or the mean from a tool that gives no median."""
+        return self.mean_ms if self.p50_ms is None else self.p50_ms
+
+    @property
+    def tail_ms(self) -> float | None:
+        """p90, or what stands nearest to it."""
+        return self.p90_ms or self.p95_ms or self.typical_ms
+
+    @property
+    def slowdown(self) -> float | None:
+        """How much slower the last quarter of a sustained run was than the first: 0.2 is 20%."""
+        if len(self.timeline) < 2:
+            return None
+        times, count = [window.p50_ms for window in self.timeline], len(self.timeline) // 4 or 1
+        first = median(times[:count])
+        return median(times[-count:]) / first - 1 if first else None
+
+    def describe_device(self) -> str:
+        known = ", ".join(filter(None, (self.device_name, self.chip, self.os)))
+        return f"{self.device}: {known}" if known else self.device
+
+    def unchecked(self) -> "Row":
+        """For a bundle with no accuracy limits, where passing them shows nothing."""
+        if not self.verified:
+            return self
+        note = "; ".join(filter(None, ("exported without accuracy checks", self.note)))
+        return replace(self, verified=None, note=note[:MAX_TEXT])
 
 
 def parse_row(values: object, source: object) -> Row:

@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from edgeattn.cli import bench, demo, evaluate, export, frequencies, models, run, train, verify
+from edgeattn.cli import (
+    bench,
+    demo,
+    evaluate,
+    export,
+    frequencies,
+    models,
+    report,
+    run,
+    scaffold,
+    train,
+    verify,
+)
 from edgeattn.errors import EdgeAttnError
 
 app = typer.Typer(
@@ -21,6 +33,8 @@ app.command("export")(export.export)
 app.command("verify")(verify.verify)
 app.command("run")(run.run)
 app.command("bench")(bench.bench)
+app.command("report")(report.report)
+app.command("app")(scaffold.scaffold)
 app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command("frequencies")(frequencies.frequencies)

@@ -6,12 +6,12 @@ from typer import Option
 from edgeattn.cli.options import Json
 from edgeattn.cli.printing import (
     FILE_HEADERS,
-    figure,
     file_cells,
     print_json,
     print_table,
     timing_note,
 )
+from edgeattn.text import figure
 
 
 def demo(

@@ -3,9 +3,19 @@ from typing import Annotated
 
 from typer import Argument
 
-from edgeattn.cli.options import Data, Json, OneTarget, Pretrained, SizeOption, Weights, parse_size
+from edgeattn.cli.options import (
+    Data,
+    Json,
+    OneTarget,
+    Pretrained,
+    Record,
+    SizeOption,
+    Weights,
+    parse_size,
+)
 from edgeattn.cli.printing import print_json
 from edgeattn.errors import InputError
+from edgeattn.text import printable
 
 
 def evaluate(
@@ -15,9 +25,11 @@ def evaluate(
     weights: Weights = None,
     pretrained: Pretrained = False,
     size: SizeOption = None,
+    record: Record = True,
     as_json: Json = False,
 ) -> None:
     """Score a model or an exported file on a folder's validation split."""
+    from edgeattn.bench.history import Recorder, Score
     from edgeattn.bundle import load_bundle
     from edgeattn.manifest import MANIFEST
     from edgeattn.models.sources import open_task_model
@@ -33,6 +45,15 @@ def evaluate(
                 f"{model}: holds no model for photos" + (f" of size {size}" if size else "")
             )
         metrics = evaluate_file(sessions[0], bundle.manifest.model, data)
+        blob = next(
+            f.file for _, f in bundle.files() if bundle.path / f.file.path == sessions[0].path
+        )
+        (metric, score), (_, images) = metrics.items()
+        Recorder(bundle.path, bundle.manifest, record).add_score(
+            Score(
+                blob.path, blob.sha256, metric, score, int(images), printable(data.resolve().name)
+            )
+        )
     elif target is not None:
         raise InputError(f"--target is for bundles, and {model} is not one")
     else:

@@ -33,6 +33,7 @@ ModelOptions = Annotated[
     list[str] | None,
     Option("--option", metavar="NAME=VALUE", help="A model option, such as width=0.5. Repeatable."),
 ]
+Record = Annotated[bool, Option(help="Keep the results in the bundle, for `report`.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else, on stdout.")]
 
 

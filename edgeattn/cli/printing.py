@@ -1,9 +1,12 @@
 """Results on standard output, as tables or JSON."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
+from itertools import groupby
 from typing import TYPE_CHECKING
+
+from edgeattn.text import describe_heat, describe_size, figure, printable, yes_or_no
 
 if TYPE_CHECKING:
     from edgeattn.bench.rows import Row
@@ -14,10 +17,6 @@ def print_json(value: object) -> None:
     print(json.dumps(value, default=asdict, allow_nan=False))
 
 
-def figure(value: float | None, digits: int = 1, unit: str = "") -> str:
-    return "-" if value is None else f"{value:.{digits}f}{unit}"
-
-
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
     from rich.console import Console
@@ -25,15 +24,15 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
     table = Table(*headers, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     # Wide enough never to cut a figure short. Labels are users' text, not markup.
-    Console(markup=False, emoji=False, highlight=False, width=200).print(table)
+    Console(markup=False, emoji=False, highlight=False, width=400).print(table)
 
 
 def parity(snr_db: float | None) -> str:
-    from edgeattn.parity import MAX_DB
+    from edgeattn.parity import describe_snr
 
-    return "exact" if snr_db == MAX_DB else figure(snr_db, 1, " dB")
+    return describe_snr(snr_db)
 
 
 def _partitions(file: "ModelFile") -> str:
@@ -46,7 +45,7 @@ def _partitions(file: "ModelFile") -> str:
 def file_cells(file: "ModelFile") -> list[str]:
     from edgeattn.parity import worst_snr_db
 
-    size = figure(file.file.bytes / 1e6, 1 if file.file.bytes > 1e6 else 3, " MB")
+    size = describe_size(file.file.bytes)
     return [file.target, size, parity(worst_snr_db(file.checks)), file.method, _partitions(file)]
 
 
@@ -54,7 +53,7 @@ FILE_HEADERS = ["target", "size", "parity", "checked", "partitions"]
 
 
 def print_files(manifest: "Manifest") -> None:
-    files = [file for variant in manifest.variants for file in variant.files]
+    files = [file for _, file in manifest.files]
     headers, rows = ["file", *FILE_HEADERS], [[f.file.path, *file_cells(f)] for f in files]
     if manifest.precision == "int8":
         headers += ["int8 multiply-adds", "cost of promotion"]
@@ -82,28 +81,56 @@ def print_files(manifest: "Manifest") -> None:
         print("Parity was measured, but not enforced.")
 
 
+_ROW_COLUMNS: dict[str, Callable[["Row"], str]] = {
+    "file": lambda row: row.file,
+    "runtime": lambda row: row.runtime,
+    "back end": lambda row: row.backend,
+    "threads": lambda row: figure(row.threads, 0),
+    "load ms": lambda row: figure(row.load_ms),
+    "first ms": lambda row: figure(row.first_run_ms, 2),
+    "p50 ms": lambda row: figure(row.p50_ms, 2),
+    "p90 ms": lambda row: figure(row.p90_ms, 2),
+    # These two only where a tool gives them instead.
+    "p95 ms": lambda row: figure(row.p95_ms if row.p90_ms is None else None, 2),
+    "mean ms": lambda row: figure(row.mean_ms if row.p50_ms is None else None, 2),
+    "peak MB": lambda row: figure(row.peak_memory_mb),
+    "thermal": lambda row: describe_heat(row.thermal, row.temperature_c),
+    "accelerated": lambda row: yes_or_no(row.accelerated),
+    "verified": lambda row: yes_or_no(row.verified, "NO"),
+}
+
+
+def _print_timeline(row: "Row") -> None:
+    times = [window.p50_ms for window in row.timeline]
+    # From zero, so that noise does not look like throttling.
+    bars = "".join("▁▂▃▄▅▆▇█"[round(7 * ms / (max(times) or 1))] for ms in times)
+    first, last = row.timeline[0], row.timeline[-1]
+    change = "" if row.slowdown is None else f" ({row.slowdown:+.0%}, last quarter against first)"
+    heat = [describe_heat(window.thermal, window.temperature_c) for window in (first, last)]
+    line = (
+        f"{row.file} on {row.backend}, over {last.seconds:.0f} s: "
+        f"{first.p50_ms:.2f} ms to {last.p50_ms:.2f} ms{change}"
+    )
+    print(printable(line + ("" if heat == ["-", "-"] else f"; {heat[0]} to {heat[1]}")))
+    print(f"  {bars}")
+
+
 def print_rows(rows: Sequence["Row"]) -> None:
-    headers = [
-        "file",
-        "runtime",
-        "threads",
-        "load ms",
-        "first ms",
-        "p50 ms",
-        "p90 ms",
-        "peak MB",
-        "verified",
-    ]
-    cells = (
-        [
-            row.file, row.runtime, figure(row.threads, 0), figure(row.load_ms),
-            *(figure(ms, 2) for ms in (row.first_run_ms, row.p50_ms, row.p90_ms)),
-            figure(row.peak_memory_mb), "yes" if row.verified else "NO",
-        ]
-        for row in rows
-    )  # fmt: skip
-    print_table(headers, cells)
-    print(timing_note(rows))
+    for device, found in groupby(rows, lambda row: row.describe_device()):
+        group = list(found)
+        columns = {name: [cell(row) for row in group] for name, cell in _ROW_COLUMNS.items()}
+        for optional in ("p95 ms", "mean ms", "thermal"):
+            if set(columns[optional]) == {"-"}:
+                del columns[optional]
+        print(printable(device))
+        print_table(list(columns), zip(*columns.values(), strict=True))
+        for row in group:
+            if row.note:
+                print(printable(f"{row.file} on {row.backend}: {row.note}"))
+            if row.timeline:
+                _print_timeline(row)
+    if all(row.device == "host" for row in rows):
+        print("Timed on this machine, not on a phone.")
 
 
 def timing_note(rows: Sequence["Row"]) -> str:

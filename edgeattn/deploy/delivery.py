@@ -9,13 +9,13 @@ import numpy as np
 from torch.fx import Graph
 
 from edgeattn.deploy import blame
-from edgeattn.deploy.limits import LIMITS, Judge, golden_limits
+from edgeattn.deploy.limits import Judge, golden_limits
 from edgeattn.errors import ConversionError, VerificationError, first_line
 from edgeattn.lowering import lower_for
 from edgeattn.lowering.forms import forms_for
 from edgeattn.lowering.graph import copy_graph
 from edgeattn.manifest import Blob, Check, ModelFile
-from edgeattn.parity import MAX_DB, Arrays, compare, describe_failures, with_limits_of
+from edgeattn.parity import LIMITS, MAX_DB, Arrays, compare, describe_failures, with_limits_of
 from edgeattn.runtime import open_session
 from edgeattn.targets import TARGETS, Target
 from edgeattn_converters import load_converter

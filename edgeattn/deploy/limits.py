@@ -14,14 +14,9 @@ from edgeattn.errors import VerificationError
 from edgeattn.lowering.capture import Flat
 from edgeattn.lowering.graph import evaluate
 from edgeattn.manifest import Check, Metric, Signature
-from edgeattn.parity import MAX_DB, Arrays, compare
+from edgeattn.parity import LIMITS, MAX_DB, Arrays, compare
 from edgeattn.targets import Precision
 
-LIMITS: dict[Precision, dict[Metric, float]] = {
-    "fp32": {"snr_db": 80, "rms_levels": 0.25, "agreement": 0.999},
-    "fp16": {"snr_db": 30, "rms_levels": 2, "agreement": 0.98},
-    "int8": {"snr_db": 20, "rms_levels": 8, "agreement": 0.9},
-}
 # A file that ignores its input scores 0 dB at best.
 MIN_VARIATION_DB = 6.0
 ROUNDING_ALLOWANCE_DB = 10.0

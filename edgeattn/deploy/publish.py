@@ -3,19 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from edgeattn.errors import InputError
+from edgeattn.locks import beside, locked
 from edgeattn.manifest import MANIFEST, read_manifest
 
 LOG = "export.log"
-
-
-def _beside(out: Path, purpose: str) -> Path:
-    return out.with_name(f".{out.name}.edgeattn-{purpose}")
 
 
 def _own_files(out: Path) -> set[Path]:
@@ -23,13 +18,9 @@ def _own_files(out: Path) -> set[Path]:
     if not out.exists() or (out.is_dir() and {p.name for p in out.iterdir()} <= {".DS_Store"}):
         return set()
     try:
-        variants = read_manifest(out).variants
+        blobs = read_manifest(out).blobs
     except InputError as error:
         raise InputError(f"refusing to overwrite: {error}") from error
-    blobs = [file.file for variant in variants for file in variant.files]
-    blobs += [
-        b for variant in variants for case in variant.golden for b in case.inputs + case.outputs
-    ]
     return {out / name for name in (MANIFEST, LOG, *(blob.path for blob in blobs))}
 
 
@@ -61,10 +52,10 @@ def _sync(folder: Path) -> None:
 
 def _settle(out: Path) -> None:
     """Undo a swap that stopped halfway, and remove what an export leaves beside `out`."""
-    if _beside(out, "old").exists() and not out.exists():
-        _beside(out, "old").rename(out)
+    if beside(out, "old").exists() and not out.exists():
+        beside(out, "old").rename(out)
     for purpose in ("old", "new"):
-        shutil.rmtree(_beside(out, purpose), ignore_errors=True)
+        shutil.rmtree(beside(out, purpose), ignore_errors=True)
 
 
 @contextmanager
@@ -73,20 +64,19 @@ def publishing(out: Path) -> Iterator[Path]:
     out = out.resolve()
     require_replaceable(out)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(_beside(out, "lock")):
+    with locked(out, "lock"):
         _settle(out)
-        draft = _beside(out, "new")
+        draft = beside(out, "new")
         try:
             draft.mkdir()
             yield draft
-            if out.exists():
-                _carry_over(out, draft, _own_files(out))
-            _sync(draft)
-            if out.exists():
-                out.rename(_beside(out, "old"))
-            draft.rename(out)
+            # A measurement recorded between the copy and the swap would be lost.
+            with locked(out, "contents"):
+                if out.exists():
+                    _carry_over(out, draft, _own_files(out))
+                _sync(draft)
+                if out.exists():
+                    out.rename(beside(out, "old"))
+                draft.rename(out)
         finally:
             _settle(out)
-            # While it is held: whoever waits notices, and locks a new one. Windows removes its own.
-            with suppress(PermissionError):
-                _beside(out, "lock").unlink()

@@ -15,7 +15,7 @@ from edgeattn.manifest import Method, Placement, Signature, TensorSpec
 _ON_MAC = sys.platform == "darwin"
 
 
-def _feature(value: NDArray[Any], spec: TensorSpec) -> Any:
+def to_feature(value: NDArray[Any], spec: TensorSpec) -> Any:
     if spec.role == "image":
         return Image.fromarray(value[0])
     if spec.role == "mask":
@@ -25,7 +25,7 @@ def _feature(value: NDArray[Any], spec: TensorSpec) -> Any:
     return np.atleast_1d(value.astype(np.int32 if integer else np.float32))
 
 
-def _array(feature: Any, spec: TensorSpec) -> NDArray[Any]:
+def from_feature(feature: Any, spec: TensorSpec) -> NDArray[Any]:
     if spec.role == "image":
         return np.array(feature.convert("RGB"))[None]
     array = np.asarray(feature).astype(spec.dtype)
@@ -49,8 +49,8 @@ class Runner:
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         pairs = zip(inputs, self._signature.inputs, strict=True)
-        features = self._predict({spec.name: _feature(value, spec) for value, spec in pairs})
-        return [_array(features[spec.name], spec) for spec in self._signature.outputs]
+        features = self._predict({spec.name: to_feature(value, spec) for value, spec in pairs})
+        return [from_feature(features[spec.name], spec) for spec in self._signature.outputs]
 
     def placement(self) -> Placement | None:
         return None

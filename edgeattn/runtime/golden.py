@@ -1,5 +1,6 @@
 """Golden cases: stored inputs and outputs that any device can replay."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from edgeattn.runtime.session import Session
 def write_case(folder: Path, prefix: str, inputs: Arrays, outputs: Arrays) -> GoldenCase:
     def write(arrays: Arrays, kind: str) -> tuple[Blob, ...]:
         paths = [f"golden/{prefix}-{kind}{index}.bin" for index in range(len(arrays))]
-        for path, array in zip(paths, arrays, strict=True):
+        for path, array in zip(paths, arrays):
             (folder / path).write_bytes(array.tobytes())
         return tuple(Blob.of(folder, path) for path in paths)
 
@@ -24,11 +25,10 @@ def write_case(folder: Path, prefix: str, inputs: Arrays, outputs: Arrays) -> Go
 
 def read_tensors(folder: Path, blobs: Sequence[Blob], specs: Sequence[TensorSpec]) -> Arrays:
     paths = [blob.locate(folder) for blob in blobs]
-    try:
-        pairs = zip(paths, specs, strict=True)
-        return [np.fromfile(path, spec.dtype).reshape(spec.shape) for path, spec in pairs]
-    except ValueError as error:
-        raise InputError(f"{folder}: the golden tensors do not fit the manifest") from error
+    sizes = [math.prod(spec.shape) * np.dtype(spec.dtype).itemsize for spec in specs]
+    if [blob.bytes for blob in blobs] != sizes:
+        raise InputError(f"{folder}: the golden tensors do not fit the manifest")
+    return [np.fromfile(path, spec.dtype).reshape(spec.shape) for path, spec in zip(paths, specs)]
 
 
 def replay(folder: Path, variant: Variant, file: ModelFile, session: Session) -> tuple[Check, ...]:

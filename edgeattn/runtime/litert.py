@@ -1,5 +1,7 @@
 """LiteRT on the CPU, through XNNPACK."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -28,7 +30,7 @@ class Runner:
         self._outputs = [detail["index"] for detail in self._model.get_output_details()]
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        for index, value in zip(self._inputs, inputs, strict=True):
+        for index, value in zip(self._inputs, inputs):
             self._model.set_tensor(index, value)
         self._model.invoke()
         return [self._model.get_tensor(index) for index in self._outputs]

@@ -1,7 +1,9 @@
 """Times one file of a bundle, in a process of its own so that load time and memory are its own.
 
-python -m edgeattn.runtime.measure BUNDLE FILE THREADS WARMUP RUNS RESULT.json
+python -m edgeattn.runtime.measure BUNDLE REQUEST_JSON RESULT.json
 """
+
+from __future__ import annotations
 
 import json
 import sys
@@ -10,58 +12,72 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
+from edgeattn.errors import first_line
 from edgeattn.manifest import read_manifest
+from edgeattn.parity import Arrays, describe_failures, worst_snr_db
 from edgeattn.runtime.golden import read_tensors, replay
-from edgeattn.runtime.session import open_session
-
-# With no count given, a model is timed for this long, but at least this many times.
-_SECONDS, _MIN_RUNS = 2.0, 10
-
-
-def _memory_mb(field: str) -> float | None:
-    """Only Linux reports a peak that starts afresh in each process."""
-    if sys.platform != "linux":
-        return None
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) / 1024 for line in lines if line.startswith(field))
+from edgeattn.runtime.machine import describe_machine, memory_mb, thermal_state
+from edgeattn.runtime.session import Session, open_session
+from edgeattn.runtime.timing import time_runs
+from edgeattn.targets import TARGETS
 
 
-def measure(folder: Path, name: str, threads: int, warmup: int, runs: int) -> dict[str, Any]:
-    variants = read_manifest(folder).variants
-    variant, file = next((v, f) for v in variants for f in v.files if f.file.path == name)
-    inputs = read_tensors(folder, variant.golden[0].inputs, variant.signature.inputs)
-    import_module(f"edgeattn.runtime.{file.target}")
-    before, start = _memory_mb("VmRSS"), perf_counter()
-    session = open_session(folder / name, file.target, variant.signature, threads)
-    load_ms = 1000 * (perf_counter() - start)
+def _litert_placement(session: Session, row: dict[str, Any], notes: list[str]) -> None:
+    """Some builds for boards have no XNNPACK, and older ones take fewer operators."""
+    if (placement := session.runner.placement()) is None:
+        return
+    if not placement.partitions:
+        row["backend"] = "builtin"
+    elif outside := sorted(set(placement.fallback_ops)):
+        notes.append(f"{placement.partitions} XNNPACK partitions, without {', '.join(outside)}")
 
-    def timed() -> float:
+
+def _timed(
+    session: Session, inputs: Arrays, before_mb: float | None, timing: dict[str, Any]
+) -> dict[str, Any]:
+    peaks_mb: list[float] = []
+
+    def run() -> float:
         start = perf_counter()
         session.runner.run(inputs)
-        return 1000 * (perf_counter() - start)
+        elapsed_ms = 1000 * (perf_counter() - start)
+        # Only while warming up: later, the list of times would count as the model's memory.
+        if len(peaks_mb) <= timing["warmup"]:
+            peaks_mb.append(memory_mb("VmHWM") or 0)
+        return elapsed_ms
 
-    result = {"runtime": session.runner.runtime, "backend": session.runner.backend, "runs": 0}
-    # A replay's speed says nothing about Core ML's.
-    if session.runner.method == "ran":
-        first_ms = timed()
-        typical_ms = min([first_ms, *(timed() for _ in range(warmup))])
-        runs = runs or max(_MIN_RUNS, min(10_000, int(1000 * _SECONDS / typical_ms)))
-        p50, p90 = np.percentile([timed() for _ in range(runs)], [50, 90])
-        peak = _memory_mb("VmHWM")
-        result |= {
-            "load_ms": load_ms,
-            "first_run_ms": first_ms,
-            "p50_ms": p50,
-            "p90_ms": p90,
-            "runs": runs,
-            "threads": None if file.target == "coreml" else threads,
-            "peak_memory_mb": None if peak is None or before is None else peak - before,
-        }
-    return result | {"verified": all(c.passed for c in replay(folder, variant, file, session))}
+    figures = time_runs(run, **timing)
+    added_mb = None if before_mb is None else max(0, peaks_mb[-1] - before_mb)
+    return {**figures, "peak_memory_mb": added_mb}
+
+
+def measure(folder: Path, name: str, threads: int, **timing: Any) -> dict[str, Any]:
+    """The fields of a row that are observed here. If a step fails, the note says why."""
+    variant, file = next((v, f) for v, f in read_manifest(folder).files if f.file.path == name)
+    row: dict[str, Any] = {"runtime": TARGETS[file.target].title, "backend": "cpu"}
+    notes: list[str] = []
+    try:
+        inputs = read_tensors(folder, variant.golden[0].inputs, variant.signature.inputs)
+        runner = import_module(f"edgeattn.runtime.{file.target}").Runner
+        row.update(runtime=runner.runtime, backend=runner.backend)
+        before, start = memory_mb("VmRSS"), perf_counter()
+        session = open_session(folder / name, file.target, variant.signature, threads)
+        load_ms = 1000 * (perf_counter() - start)
+        if runner.method == "ran":
+            row.update(_timed(session, inputs, before, timing), **thermal_state())
+            row.update(load_ms=load_ms, threads=threads, accelerated=False)
+        else:
+            notes.append("replayed and not timed, since Core ML runs only on Apple's devices")
+        if file.target == "litert":
+            _litert_placement(session, row, notes)
+        checks = replay(folder, variant, file, session)
+        row.update(verified=all(check.passed for check in checks), snr_db=worst_snr_db(checks))
+        notes.append(describe_failures(checks))
+    except Exception as error:
+        notes.append(first_line(error))
+    return {**describe_machine(), **row, "note": "; ".join(filter(None, notes))[:900] or None}
 
 
 if __name__ == "__main__":
-    bundle, model_file, *counts, destination = sys.argv[1:]
-    Path(destination).write_text(json.dumps(measure(Path(bundle), model_file, *map(int, counts))))
+    bundle, request, destination = sys.argv[1:]
+    Path(destination).write_text(json.dumps(measure(Path(bundle), **json.loads(request))))

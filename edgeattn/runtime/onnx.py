@@ -1,5 +1,7 @@
 """ONNX Runtime on the CPU."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -21,11 +23,11 @@ class Runner:
         options.log_severity_level = 3
         # Idle workers would otherwise spin, and slow whatever runs next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._model = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._model = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
         self._names = [tensor.name for tensor in self._model.get_inputs()]
 
     def run(self, inputs: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
-        return list(self._model.run(None, dict(zip(self._names, inputs, strict=True))))
+        return list(self._model.run(None, dict(zip(self._names, inputs))))
 
     def placement(self) -> Placement | None:
         return None

@@ -1,5 +1,7 @@
 """Sorting the operators that a delegate left behind."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 
 from edgeattn.manifest import Placement

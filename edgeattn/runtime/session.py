@@ -1,5 +1,7 @@
 """One loaded model file, behind the same checked call for every target."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -52,7 +54,7 @@ class Session:
         if len(inputs) != len(specs):
             names = ", ".join(spec.name for spec in specs)
             raise InputError(f"the model takes {len(specs)} inputs ({names}), not {len(inputs)}")
-        arrays = [_conform(value, spec) for value, spec in zip(inputs, specs, strict=True)]
+        arrays = [_conform(value, spec) for value, spec in zip(inputs, specs)]
         try:
             outputs = self.runner.run(arrays)
         except Exception as error:

@@ -1,0 +1,75 @@
+"""What runs on a board. It is sent down ssh's standard input, and so are its orders.
+
+It stands alone, and starts on Pythons too old for `edgeattn.runtime`, to say so. Orders are lines
+of JSON, and a file's bytes follow the order that names it. All is gone when the input ends.
+"""
+
+from __future__ import annotations
+
+import json
+import select
+import signal
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+# Tells answers from whatever the board's login scripts print.
+MARK = "edgeattn-answer "
+
+_MODULES = ("numpy", "ai_edge_litert", "tflite_runtime", "onnxruntime")
+
+
+def _answer(**fields: object) -> None:
+    print("\n" + MARK + json.dumps(fields), flush=True)
+
+
+def _receive(path: Path, size: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        while size:
+            chunk = sys.stdin.buffer.read(min(size, 2**20))
+            if not chunk:
+                sys.exit()
+            size -= file.write(chunk)
+
+
+def _measure(folder: Path, request: object) -> None:
+    command = [sys.executable, "-m", "edgeattn.runtime.measure", "bundle", json.dumps(request)]
+    with TemporaryFile(dir=folder) as log:
+        child = subprocess.Popen(
+            [*command, "result.json"], cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+        try:
+            while child.poll() is None:
+                # No order comes before the answer, so any input now is its end.
+                if select.select([sys.stdin], [], [], 0.2)[0]:
+                    sys.exit()
+        finally:
+            child.kill()
+            child.wait()
+        log.seek(0)
+        last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    if child.returncode < 0:
+        _answer(failure=f"the runtime was ended by {signal.Signals(-child.returncode).name}")
+    elif child.returncode:
+        _answer(failure=last_line)
+    else:
+        _answer(row=json.loads((folder / "result.json").read_text()))
+
+
+def main() -> None:
+    for name in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(name, lambda *_: sys.exit())
+    _answer(python=sys.version_info[:2], modules=[name for name in _MODULES if find_spec(name)])
+    with TemporaryDirectory(prefix="edgeattn-") as scratch:
+        for order in map(json.loads, iter(sys.stdin.buffer.readline, b"")):
+            if "path" in order:
+                _receive(Path(scratch, order["path"]), order["bytes"])
+            else:
+                _measure(Path(scratch), order)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,160 @@
+"""Core ML on each choice of compute units, through coremltools' benchmarker."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import coremltools
+from coremltools.models import compute_device
+from coremltools.models.ml_program.experimental.perf_utils import MLModelBenchmarker
+from numpy.typing import NDArray
+
+from edgeattn.bench.job import Job, Processor
+from edgeattn.bench.rows import Row
+from edgeattn.errors import first_line
+from edgeattn.manifest import Method, ModelFile, Signature, TensorSpec, Variant
+from edgeattn.parity import Arrays, describe_failures, eased_for_accelerator, worst_snr_db
+from edgeattn.quiet import quiet
+from edgeattn.runtime import Session
+from edgeattn.runtime.coreml import Runner, from_feature, to_feature
+from edgeattn.runtime.golden import read_tensors, replay
+from edgeattn.runtime.machine import describe_machine
+from edgeattn.runtime.timing import time_runs
+
+_UNITS: dict[Processor, str] = {"cpu": "CPU_ONLY", "gpu": "CPU_AND_GPU", "npu": "CPU_AND_NE"}
+_PROCESSORS = {
+    compute_device.MLCPUComputeDevice: "CPU",
+    compute_device.MLGPUComputeDevice: "GPU",
+    compute_device.MLNeuralEngineComputeDevice: "Neural Engine",
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """This Mac or a connected device, and how a model and its tensors get there."""
+
+    # The fields that all of its rows share.
+    known: dict[str, Any]
+    open_model: Callable[[Path, Any], Any]
+    to_feature: Callable[[NDArray[Any], TensorSpec], Any]
+    from_feature: Callable[[Any, TensorSpec], NDArray[Any]]
+    device: Any = None
+    default_runs: int | None = None
+    note: str = ""
+
+
+class _Loaded:
+    """A model that the benchmarker has loaded, as a `Runner` for the golden cases."""
+
+    method: Method = "ran"
+    runtime = Runner.runtime
+
+    def __init__(
+        self, loop: asyncio.Runner, place: Place, path: Path, signature: Signature, units: str
+    ) -> None:
+        self._loop, self._place, self._signature = loop, place, signature
+        self.backend = units.lower()
+        model = place.open_model(path, coremltools.ComputeUnit[units])
+        self._benchmarker = MLModelBenchmarker(model, place.device)
+        (self.load_ms,) = loop.run(self._benchmarker.benchmark_load()).samples
+
+    def features(self, inputs: Arrays) -> dict[str, Any]:
+        pairs = zip(inputs, self._signature.inputs, strict=True)
+        return {spec.name: self._place.to_feature(value, spec) for value, spec in pairs}
+
+    def time_once(self, features: dict[str, Any]) -> float:
+        """Core ML's own figure, without the way there and back."""
+        return float(self._loop.run(self._benchmarker.benchmark_predict(features)).samples[0])
+
+    def run(self, inputs: Arrays) -> Arrays:
+        # The benchmarker drops the outputs. These come from the very model that it timed.
+        found = self._loop.run(self._benchmarker._loaded_model.predict(self.features(inputs)))
+        return [self._place.from_feature(found[s.name], s) for s in self._signature.outputs]
+
+    def placement(self) -> None:
+        return None
+
+    def shares(self, features: dict[str, Any]) -> dict[str, float]:
+        """Empty where there is no compute plan: before macOS 14.4 and iOS 17.4."""
+        try:
+            return plan_shares(
+                self._loop.run(self._benchmarker.benchmark_operation_execution(features))
+            )
+        except Exception:
+            return {}
+
+    def unload(self) -> None:
+        with suppress(Exception):
+            self._loop.run(self._benchmarker._loaded_model.unload())
+
+
+def plan_shares(operations: Sequence[Any]) -> dict[str, float]:
+    """Each processor's share of the cost that Core ML estimates, largest first."""
+    costs: dict[str, float] = defaultdict(float)
+    for operation in operations:
+        if operation.compute_device_usage and operation.measurement.samples:
+            processor = _PROCESSORS[type(operation.compute_device_usage.preferred_compute_device)]
+            costs[processor] += operation.measurement.samples[0]
+    total = sum(costs.values())
+    return {name: costs[name] / total for name in sorted(costs, key=lambda n: -costs[n]) if total}
+
+
+def _observe(job: Job, place: Place, variant: Variant, file: ModelFile, model: _Loaded) -> Any:
+    settings, notes = job.settings, []
+    features = model.features(
+        read_tensors(job.folder, variant.golden[0].inputs, variant.signature.inputs)
+    )
+    row = time_runs(
+        partial(model.time_once, features), settings.warmup, settings.runs or place.default_runs,
+        settings.sustain_s, settings.window_s,
+    )  # fmt: skip
+    if model.backend == "cpu_only":
+        row["accelerated"] = False
+    elif shares := model.shares(features):
+        row["accelerated"] = shares.get("CPU", 0) < 0.5
+        notes.append("Core ML's plan: " + ", ".join(f"{s:.0%} {n}" for n, s in shares.items()))
+        if model.backend == "cpu_and_ne" and job.manifest.precision == "fp32":
+            notes.append("the Neural Engine needs an fp16 or int8 export")
+    session = Session(job.folder / file.file.path, variant.signature, model)
+    checks = replay(job.folder, variant, file, session)
+    if model.backend != "cpu_only":
+        checks = eased_for_accelerator(checks)
+    note = "; ".join(filter(None, [describe_failures(checks)[:500], *notes, place.note]))
+    verdict = {"verified": all(check.passed for check in checks), "snr_db": worst_snr_db(checks)}
+    return row | verdict | {"load_ms": model.load_ms, "note": note or None}
+
+
+def measure_at(
+    loop: asyncio.Runner, place: Place, job: Job, variant: Variant, file: ModelFile
+) -> Iterator[Row]:
+    choices = [units for processor, units in _UNITS.items() if job.settings.wants(processor)]
+    for units in choices + ([] if job.settings.processors else ["ALL"]):
+        job.say(f"Timing {file.file.path} on {units.lower()}")
+        try:
+            with quiet():
+                model = _Loaded(loop, place, job.folder / file.file.path, variant.signature, units)
+                try:
+                    observed = _observe(job, place, variant, file, model)
+                finally:
+                    model.unload()
+        except Exception as error:
+            observed = {"note": first_line(error)}
+        yield job.row(
+            file, **place.known, runtime=Runner.runtime, backend=units.lower(), **observed
+        )
+
+
+def open_package(path: Path, units: Any) -> Any:
+    """Not yet compiled: the benchmarker loads a copy of its own."""
+    return coremltools.models.MLModel(str(path), compute_units=units, skip_model_load=True)
+
+
+def measure_on_mac(job: Job, variant: Variant, file: ModelFile) -> Iterator[Row]:
+    with asyncio.Runner() as loop:
+        place = Place(describe_machine(), open_package, to_feature, from_feature)
+        yield from measure_at(loop, place, job, variant, file)

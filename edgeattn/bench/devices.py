@@ -1,0 +1,77 @@
+"""From `--device` to its driver, and from the driver's rows into the bundle."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import fields
+from importlib import import_module
+from pathlib import Path
+
+from edgeattn.bench.history import Recorder
+from edgeattn.bench.job import Job, Settings
+from edgeattn.bench.rows import Device, Row
+from edgeattn.errors import DeviceError, InputError
+from edgeattn.manifest import Manifest, ModelFile, Variant
+from edgeattn.text import say
+
+_SETTINGS_OF_ONE_DEVICE = {
+    "lan": "browser",
+    "port": "browser",
+    "benchmark_model": "android",
+    "python": "ssh",
+    "team": "ios",
+}
+
+
+def parse_device(text: str) -> tuple[Device, str | None]:
+    """The kind of device, and which one of its kind."""
+    kind, colon, address = text.partition(":")
+    if (kind == "host" or kind == "browser") and not colon:
+        return kind, None
+    if (kind == "android" or kind == "ios") and (address or not colon):
+        return kind, address or None
+    if kind == "ssh" and address.startswith("//"):
+        return kind, address.removeprefix("//")
+    raise InputError(
+        f"unknown device {text!r}: choose from host, browser, android[:SERIAL], ios[:NAME] "
+        "and ssh://HOST"
+    )
+
+
+def _refuse_unused(settings: Settings, kind: Device) -> None:
+    for field in fields(settings):
+        owner = _SETTINGS_OF_ONE_DEVICE.get(field.name, kind)
+        if owner != kind and getattr(settings, field.name) != field.default:
+            raise InputError(f"--{field.name.replace('_', '-')} is for {owner}, not for {kind}")
+
+
+def measure(
+    folder: Path,
+    manifest: Manifest,
+    files: Sequence[tuple[Variant, ModelFile]] | None,
+    device: str,
+    settings: Settings,
+    record: bool,
+) -> Iterator[Row]:
+    """Without `files`, all that the device can run."""
+    kind, address = parse_device(device)
+    _refuse_unused(settings, kind)
+    driver = import_module(f"edgeattn.bench.{kind}")
+    offered = files or manifest.files
+    usable = [(variant, file) for variant, file in offered if file.target in driver.TARGETS]
+    if not usable or (files and len(usable) < len(files)):
+        unfit = next(file for _, file in offered if file.target not in driver.TARGETS)
+        raise InputError(
+            f"{folder}: {kind} runs {' and '.join(driver.TARGETS)} files, not {unfit.file.path}"
+        )
+    for _, file in usable:
+        file.file.locate(folder)
+    recorder, measured = Recorder(folder, manifest, record), False
+    with closing(
+        driver.measure(Job(folder, manifest, usable, kind, address, settings, say))
+    ) as rows:
+        for row in rows:
+            measured = True
+            yield recorder.add_row(row)
+    if not measured:
+        processors = " or ".join(settings.processors).upper() or "processor"
+        raise DeviceError(f"{folder}: {kind} has no {processors} that runs these files")

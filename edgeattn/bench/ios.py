@@ -1,0 +1,123 @@
+"""Core ML on an iPhone or iPad, through coremltools' remote-device API on a Mac."""
+
+import asyncio
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from edgeattn.bench.job import Job
+from edgeattn.bench.rows import Row
+from edgeattn.errors import DeviceError, InputError, first_line
+from edgeattn.quiet import quiet
+from edgeattn.targets import Target
+from edgeattn.text import printable
+
+TARGETS: tuple[Target, ...] = ("coreml",)
+
+_ON_MAC = sys.platform == "darwin"
+# Each run is a round trip of several file transfers.
+_DEFAULT_RUNS = 20
+
+
+def _check_request(job: Job) -> None:
+    if not _ON_MAC:
+        raise DeviceError(
+            "measuring on an iPhone needs a Mac with Xcode, an Apple developer team, and the phone "
+            "paired and in Developer Mode; from here, use --device browser"
+        )
+    if job.settings.sustain_s:
+        raise InputError("--sustain cannot load an iPhone, which idles between coremltools' calls")
+    # coremltools writes the team into a shell command.
+    if not re.fullmatch("[A-Z0-9]{10}", job.settings.team or ""):
+        raise InputError(
+            "--device ios needs --team with the ten letters and digits of your Apple developer "
+            "team's ID, to sign coremltools' runner app"
+        )
+    if missing := [tool for tool in ("xcodebuild", "devicectl") if not shutil.which(tool)]:
+        raise DeviceError(
+            f"{missing[0]} is not on the PATH: install Xcode 16 or newer, and add "
+            "$(xcode-select -p)/usr/bin to the PATH"
+        )
+
+
+def _find_device(remote: Any, name: str | None) -> Any:
+    try:
+        listed = remote.Device.get_devices()
+    except Exception as error:
+        raise DeviceError(f"Xcode cannot list devices: {first_line(error)}") from error
+    phones = [d for d in listed if d.type in (remote.DeviceType.IPHONE, remote.DeviceType.IPAD)]
+    named = [d for d in phones if name in (None, d.name, d.udid, d.identifier)]
+    connected = [d for d in named if d.state == remote.DeviceState.CONNECTED]
+
+    def listing(devices: list[Any]) -> str:
+        return printable(", ".join(f"{d.name} ({d.udid})" for d in devices))
+
+    if len(connected) > 1:
+        raise DeviceError(f"several devices; choose with --device ios:NAME: {listing(connected)}")
+    if not phones:
+        raise DeviceError("no iPhone or iPad is paired: plug one in, unlock it and trust this Mac")
+    if not named:
+        raise DeviceError(f"there is no device called {name!r}, only {listing(phones)}")
+    if not connected:
+        raise DeviceError(
+            f"not connected: {listing(named)}; plug it in, unlock it, and keep Xcode's Devices "
+            "window open"
+        )
+    if connected[0].developer_mode_state == "disabled":
+        raise DeviceError(
+            f"{listing(connected)}: turn on Developer Mode, under Settings > Privacy & Security"
+        )
+    return connected[0]
+
+
+@contextmanager
+def _with_runner_app(loop: asyncio.Runner, job: Job) -> Iterator[Any]:
+    with quiet():
+        from coremltools.models.ml_program.experimental import remote_device
+
+        device = _find_device(remote_device, job.address)
+    team = job.settings.team or ""
+    # An app's identifier belongs to one team, so coremltools' default would not sign.
+    credentials = remote_device.AppSigningCredentials(
+        development_team=team, bundle_identifier=f"edgeattn.modelrunner.t{team.lower()}"
+    )
+    job.say(f"Building coremltools' runner app and installing it on {device.name}")
+    with TemporaryDirectory() as scratch:
+        try:
+            with quiet():
+                prepared = loop.run(device.prepare_for_model_debugging(credentials, Path(scratch)))
+        except Exception as error:
+            raise DeviceError(
+                f"{printable(device.name)}: cannot build or install the runner app "
+                f"({first_line(error)}); is team {team} signed in under Xcode's Accounts?"
+            ) from error
+        try:
+            yield prepared
+        finally:
+            prepared.session.stop()
+
+
+def measure(job: Job) -> Iterator[Row]:
+    _check_request(job)
+    with quiet():
+        from edgeattn.bench import coreml_arrays as arrays
+        from edgeattn.bench.coreml import Place, measure_at
+
+    with asyncio.Runner() as loop, _with_runner_app(loop, job) as device:
+        system = "iPadOS" if device.type.name == "IPAD" else "iOS"
+        known = {"device_name": device.name, "os": f"{system} {device.os_version}"}
+        note = "pictures went in as arrays" if job.manifest.model.task else ""
+        place = Place(
+            known, arrays.open_with_arrays, arrays.to_array, arrays.from_array, device,
+            _DEFAULT_RUNS, note,
+        )  # fmt: skip
+        for variant, file in job.files:
+            for row in measure_at(loop, place, job, variant, file):
+                if not row.runs and not device.session.is_alive():
+                    raise DeviceError(f"{printable(device.name)}: the runner app or the link ended")
+                yield row

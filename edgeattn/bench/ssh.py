@@ -1,0 +1,170 @@
+"""Latency on a Linux board, through the user's own `ssh` and one connection."""
+
+import json
+import math
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import edgeattn
+from edgeattn.bench import board
+from edgeattn.bench.job import Job
+from edgeattn.bench.rows import Row
+from edgeattn.errors import DeviceError, InputError
+from edgeattn.manifest import MANIFEST, ModelFile, Variant
+from edgeattn.targets import TARGETS as TARGET_INFO
+from edgeattn.targets import Target
+from edgeattn.text import printable
+
+TARGETS: tuple[Target, ...] = ("litert", "onnx")
+
+_RUNTIMES = {"litert": ("ai_edge_litert", "tflite_runtime"), "onnx": ("onnxruntime",)}
+_OLDEST_PYTHON = [3, 9]
+_CONNECT_S = 20
+_MAX_ANSWER_BYTES = 2**20
+_PACKAGE = Path(edgeattn.__file__).parent
+_NEEDED_BY_RUNTIME = ("__init__", "errors", "manifest", "parity", "records", "targets")
+
+# Older versions of ssh hand the user and the host to a shell, in a ProxyCommand.
+_ADDRESS = re.compile(
+    r"(?:(?P<user>\w[\w.@-]*)@)?(?:(?P<host>\w[\w.-]*)|\[(?P<ipv6>[\w:.%]+)\])"
+    r"(?::(?P<port>\d{1,5}))?/?"
+)
+
+
+@dataclass(frozen=True)
+class _Connection:
+    name: str
+    process: "subprocess.Popen[bytes]"
+    errors: IO[bytes]
+
+    def send(self, data: bytes) -> None:
+        assert self.process.stdin
+        try:
+            self.process.stdin.write(data)
+            self.process.stdin.flush()
+        except OSError as error:
+            raise self._ended() from error
+
+    def order(self, fields: dict[str, Any]) -> None:
+        self.send(json.dumps(fields).encode() + b"\n")
+
+    def put(self, source: Path, destination: str) -> None:
+        content = source.read_bytes()
+        self.order({"path": destination, "bytes": len(content)})
+        self.send(content)
+
+    def answer(self) -> dict[str, Any]:
+        assert self.process.stdout
+        while line := self.process.stdout.readline(_MAX_ANSWER_BYTES):
+            if line.startswith(board.MARK.encode()):
+                with suppress(ValueError):
+                    return dict(json.loads(line[len(board.MARK) :]))
+                break
+        raise self._ended()
+
+    def close(self) -> None:
+        """The end of its input makes the board stop and tidy up."""
+        assert self.process.stdin
+        with suppress(OSError):
+            self.process.stdin.close()
+        try:
+            self.process.wait(10)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+
+    def _ended(self) -> DeviceError:
+        self.close()
+        self.errors.seek(0)
+        cause = self.errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        cause = printable(cause[:300]) or "the connection ended"
+        if self.process.returncode in (126, 127):
+            cause += "; name the board's Python with --python"
+        return DeviceError(f"{self.name}: {cause}")
+
+
+def _command(job: Job, address: re.Match[str], source_bytes: int) -> list[str]:
+    if (ssh := shutil.which("ssh")) is None:
+        raise DeviceError("measuring on a board needs `ssh`, which is not on the PATH")
+    # The command starts in the home folder, and a quoted "~" would not be expanded.
+    python = re.sub("^~/", "./", job.settings.python)
+    start = f"import sys; exec(sys.stdin.buffer.read({source_bytes}))"
+    patience = math.ceil(job.settings.timeout_s or _CONNECT_S)
+    return [
+        ssh, "-T", "-o", f"ConnectTimeout={patience}",
+        # So that a board that loses power is noticed, after three times as long.
+        "-o", f"ServerAliveInterval={patience}",
+        *(["-l", address["user"]] if address["user"] else []),
+        *(["-p", address["port"]] if address["port"] else []),
+        "--", address["host"] or address["ipv6"], shlex.join([python, "-c", start]),
+    ]  # fmt: skip
+
+
+@contextmanager
+def _connect(job: Job, address: re.Match[str]) -> Iterator[_Connection]:
+    source, pipe = Path(board.__file__).read_bytes(), subprocess.PIPE
+    command = _command(job, address, len(source))
+    with TemporaryFile() as errors:
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors)
+        connection = _Connection(f"ssh://{job.address}", process, errors)
+        try:
+            connection.send(source)
+            yield connection
+        finally:
+            connection.close()
+
+
+def _runnable(job: Job, connection: _Connection) -> list[tuple[Variant, ModelFile]]:
+    found, where = connection.answer(), f"{connection.name}: {printable(job.settings.python)}"
+    if found["python"] < _OLDEST_PYTHON:
+        version, oldest = (".".join(map(str, v)) for v in (found["python"], _OLDEST_PYTHON))
+        raise DeviceError(f"{where} is Python {version}, and {oldest} or newer is needed")
+    modules = set(found["modules"]) if "numpy" in found["modules"] else set()
+    lacking = {f.target for _, f in job.files if modules.isdisjoint(_RUNTIMES[f.target])}
+    files = [(variant, file) for variant, file in job.files if file.target not in lacking]
+    packages = [name.replace("_", "-") for target in sorted(lacking) for name in _RUNTIMES[target]]
+    if not files:
+        raise DeviceError(
+            f"{where} needs NumPy and one of {', '.join(packages)}; install them there, or name "
+            "another interpreter with --python"
+        )
+    if lacking:
+        job.say(f"{where} has no {' or '.join(packages)}, so the {min(lacking)} file is left out")
+    return files
+
+
+def _copy_over(job: Job, connection: _Connection, files: list[tuple[Variant, ModelFile]]) -> None:
+    modules = [_PACKAGE / f"{name}.py" for name in _NEEDED_BY_RUNTIME]
+    for module in [*modules, *(_PACKAGE / "runtime").glob("*.py")]:
+        connection.put(module, module.relative_to(_PACKAGE.parent).as_posix())
+    unused = {file.file for _, file in job.manifest.files} - {file.file for _, file in files}
+    for name in [MANIFEST, *(blob.path for blob in job.manifest.blobs if blob not in unused)]:
+        connection.put(job.folder / name, f"bundle/{name}")
+
+
+def measure(job: Job) -> Iterator[Row]:
+    if (address := _ADDRESS.fullmatch(job.address or "")) is None:
+        raise InputError(f"{f'ssh://{job.address}'!r}: write ssh://HOST or ssh://USER@HOST:PORT")
+    if not job.settings.wants("cpu"):
+        return
+    host = address["host"] or address["ipv6"]
+    with _connect(job, address) as connection:
+        files = _runnable(job, connection)
+        job.say(f"Copying the runtime and the bundle to {host}")
+        _copy_over(job, connection, files)
+        for _, file in files:
+            job.say(f"Timing {file.file.path}")
+            connection.order(job.request(file))
+            answer = connection.answer()
+            failure = {"runtime": TARGET_INFO[file.target].title, "backend": "cpu"}
+            row = job.row(file, **answer.get("row") or failure | {"note": answer["failure"][:300]})
+            # Two boards of one model differ only by their address.
+            name = f"{row.device_name} ({host})" if row.device_name else host
+            yield replace(row, device_name=name)

@@ -1,0 +1,33 @@
+"""Whether a command's rows should fail a CI job."""
+
+from collections.abc import Sequence
+
+from edgeattn.bench.rows import Row
+from edgeattn.errors import DeviceError, VerificationError
+from edgeattn.text import printable
+
+
+def _name(row: Row) -> str:
+    return printable(f"{row.file} on {row.backend}")
+
+
+def _judged_ms(row: Row) -> float | None:
+    """A sustained run is as slow as its slowest window."""
+    return max((window.p50_ms for window in row.timeline), default=row.typical_ms)
+
+
+def require_passing(rows: Sequence[Row], max_ms: float | None, bundle: object) -> None:
+    if wrong := [_name(row) for row in rows if row.verified is False]:
+        raise VerificationError(f"{bundle}: the golden output did not match for {', '.join(wrong)}")
+    # A back end that a device lacks is no failure, but a file that runs on none is.
+    ran = {row.file for row in rows if row.runs or row.verified or row.snr_db is not None}
+    if failed := next((row for row in rows if row.file not in ran), None):
+        cause = printable(failed.note or "the device gave no reason")
+        raise DeviceError(f"{bundle}: {failed.file} did not run: {cause}")
+    if max_ms is None:
+        return
+    times = [(row, ms) for row in rows if (ms := _judged_ms(row)) is not None]
+    if not times:
+        raise DeviceError(f"{bundle}: nothing was timed, so the budget cannot be checked")
+    if over := [f"{_name(row)} takes {ms:.4g} ms" for row, ms in times if ms > max_ms]:
+        raise DeviceError(f"{bundle}: over the budget of {max_ms:g} ms: {', '.join(over)}")

@@ -1,0 +1,114 @@
+"""The page's charts, as SVG that is narrow enough for a phone.
+
+They hold no text from users or devices: that stays in the page, where it can wrap.
+"""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from edgeattn.bench.rows import Window
+from edgeattn.figures import new_figure
+from edgeattn.manifest import LayerError
+
+# Told apart with any kind of colour blindness, and clear of the red that marks a failure.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#7f6a3c", "#555555")
+_FAILED = "#c62828"
+_MAX_DB = 60
+
+
+class Point(NamedTuple):
+    number: int
+    ms: float
+    accuracy: float
+    colour: str
+    failed: bool
+
+
+def _axes(x_label: str, y_label: str, height: float = 2.6) -> Axes:
+    axes: Axes = new_figure(4.6, height).subplots()
+    axes.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e6e8eb")
+    return axes
+
+
+def _address(axes: Axes) -> str:
+    svg, figure = io.BytesIO(), axes.get_figure(root=True)
+    assert figure is not None
+    # With a fixed salt and no date, the same results give the same page.
+    with matplotlib.rc_context({"svg.hashsalt": "edgeattn"}):
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator")))
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _label(axes: Axes, points: Sequence[Point]) -> None:
+    """Points that touch share one label, so that numbers do not print over each other."""
+    axes.autoscale_view()
+    to_fraction = (axes.transScale + axes.transLimits).transform
+    groups: list[tuple[Point, list[int]]] = []
+    for point in sorted(points, key=lambda point: point.ms):
+        x, y = to_fraction((point.ms, point.accuracy))
+        for first, numbers in groups:
+            first_x, first_y = to_fraction((first.ms, first.accuracy))
+            if abs(x - first_x) < 0.035 * (1 + len(numbers)) and abs(y - first_y) < 0.06:
+                numbers.append(point.number)
+                break
+        else:
+            groups.append((point, [point.number]))
+    for first, numbers in groups:
+        axes.annotate(
+            ", ".join(map(str, numbers)), (first.ms, first.accuracy), (-3, 6),
+            textcoords="offset points", fontsize=8, in_layout=False,
+        )  # fmt: skip
+
+
+def accuracy_against_latency(points: Sequence[Point], y_label: str) -> str:
+    axes = _axes("Latency, ms", y_label, 3.4)
+    for point in points:
+        marker, colour = ("X", _FAILED) if point.failed else ("o", point.colour)
+        axes.scatter(point.ms, point.accuracy, 48, colour, marker=marker, edgecolors="white")
+    times = [point.ms for point in points]
+    if min(times) > 0 and max(times) > 8 * min(times):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.margins(0.12)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    _label(axes, points)
+    return _address(axes)
+
+
+def timeline(windows: Sequence[Window], colour: str) -> str:
+    axes = _axes("Seconds", "p50, ms")
+    seconds, times = [w.seconds for w in windows], [w.p50_ms for w in windows]
+    axes.plot(seconds, times, color=colour, marker=".")
+    # From zero, so that noise does not look like throttling.
+    axes.set(xlim=(0, None), ylim=(0, 1.15 * max(times) or 1))
+    if warm := [(w.seconds, w.temperature_c) for w in windows if w.temperature_c is not None]:
+        right = axes.twinx()
+        right.plot(*zip(*warm, strict=True), color="#777777", linestyle=":")
+        right.set_ylabel("°C (dotted)")
+        right.spines["top"].set_visible(False)
+    return _address(axes)
+
+
+def layer_snr(errors: Sequence[LayerError]) -> str:
+    axes = _axes("Tensor, in order", f"SNR, dB (up to {_MAX_DB})")
+    axes.plot([min(error.snr_db, _MAX_DB) for error in errors], color=COLOURS[0])
+    return _address(axes)
+
+
+def layer_shares(errors: Sequence[LayerError]) -> str:
+    axes = _axes("Tensor, in order", "Share of the error, %")
+    colours = [COLOURS[error.promoted] for error in errors]
+    shares = [100 * error.error_share for error in errors]
+    axes.vlines(range(len(errors)), 0, shares, colours, linewidth=min(8, 1 + 160 / len(errors)))
+    axes.set_ylim(0, None)
+    return _address(axes)
