@@ -24,7 +24,7 @@ def unavailable(reason):
 
 def need(tool):
     """The path of a program, given by name or by path."""
-    return shutil.which(tool) or unavailable(f"{tool} is not installed; see .ci/install-*")
+    return shutil.which(str(tool)) or unavailable(f"{tool} is not installed; see .ci/install-*")
 
 
 def build_once(tmp_path_factory, name, build):
