@@ -1,0 +1,17 @@
+plugins { alias(libs.plugins.android.library) }
+
+android {
+    namespace = "dev.edgeattn.litert"
+    compileSdk = 36
+    defaultConfig {
+        minSdk = 28
+        manifestPlaceholders["litertVersion"] = libs.versions.litert.get()
+    }
+}
+
+dependencies {
+    api(project(":edgeattn"))
+    implementation(libs.litert.api)
+    implementation(libs.litert)
+    implementation(libs.litert.gpu)
+}

@@ -1,0 +1,6 @@
+<?xml version="1.0" encoding="utf-8"?>
+<manifest xmlns:android="http://schemas.android.com/apk/res/android">
+    <application>
+        <meta-data android:name="dev.edgeattn.litert" android:value="litert ${litertVersion}" />
+    </application>
+</manifest>

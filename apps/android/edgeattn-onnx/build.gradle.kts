@@ -1,0 +1,12 @@
+plugins { alias(libs.plugins.android.library) }
+
+android {
+    namespace = "dev.edgeattn.onnx"
+    compileSdk = 36
+    defaultConfig.minSdk = 28
+}
+
+dependencies {
+    api(project(":edgeattn"))
+    implementation(libs.onnx)
+}

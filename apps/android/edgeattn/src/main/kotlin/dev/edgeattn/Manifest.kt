@@ -1,0 +1,94 @@
+package dev.edgeattn
+
+import org.json.JSONArray
+import org.json.JSONObject
+
+/** A bundle, photo or runtime that cannot be used. The message is fit to show. */
+class EdgeAttnException(message: String, cause: Throwable? = null) : Exception(message, cause)
+
+data class Size(val height: Int, val width: Int)
+
+data class TensorSpec(val name: String, val shape: List<Int>, val dtype: Dtype, val role: String) {
+    val count: Int get() = shape.fold(1, Math::multiplyExact)
+    val longShape: LongArray get() = LongArray(shape.size) { shape[it].toLong() }
+}
+
+data class Signature(val inputs: List<TensorSpec>, val outputs: List<TensorSpec>) {
+    /** Of a task model's image. */
+    val size: Size get() = Size(inputs[0].shape[1], inputs[0].shape[2])
+}
+
+data class Blob(val path: String, val sha256: String) {
+    init {
+        require(!path.startsWith("/") && ".." !in path.split("/")) {
+            "the path $path points outside the bundle"
+        }
+    }
+}
+
+data class GoldenCase(val inputs: List<Blob>, val outputs: List<Blob>)
+
+/** One target's file at one input size, with the cases and limits that it is held to. */
+data class ModelFile(
+    val target: String,
+    val blob: Blob,
+    val signature: Signature,
+    val golden: List<GoldenCase>,
+    val goldenChecks: List<Check>,
+)
+
+/** The parts of `manifest.json` that an app needs. */
+class Manifest internal constructor(json: JSONObject) {
+    init {
+        require(json.optString("format") == "edgeattn-bundle") { "it is not edgeattn's" }
+        val version = json.getInt("format_version")
+        require(version <= 1) { "format version $version is newer than this library reads (1)" }
+    }
+
+    private val model = json.getJSONObject("model")
+    val name: String = model.getString("name")
+    val task: String? = if (model.isNull("task")) null else model.getString("task")
+    val labels: List<String> = model.optJSONArray("labels")?.map(JSONArray::getString).orEmpty()
+    val cropFraction: Double = model.optDouble("crop_fraction", 1.0)
+    val precision: String = json.getString("precision")
+
+    /** False for a bundle that was exported for timing alone, whose outputs have no limits. */
+    val accuracyChecks: Boolean = json.getBoolean("accuracy_checks")
+    val files: List<ModelFile> = json.objects("variants").flatMap(::readVariant)
+}
+
+private fun readVariant(variant: JSONObject): List<ModelFile> {
+    val signature = readSignature(variant.getJSONObject("signature"))
+    val golden = variant.objects("golden").map {
+        GoldenCase(it.objects("inputs").map(::readBlob), it.objects("outputs").map(::readBlob))
+    }
+    require(golden.isNotEmpty()) { "a variant has no golden case" }
+    return variant.objects("files").map {
+        val checks = it.objects("golden_checks").map(::readCheck)
+        ModelFile(it.getString("target"), readBlob(it.getJSONObject("file")), signature, golden, checks)
+    }
+}
+
+private fun readBlob(json: JSONObject) = Blob(json.getString("path"), json.getString("sha256"))
+
+private fun readSpec(json: JSONObject) = TensorSpec(
+    json.getString("name"),
+    json.getJSONArray("shape").map(JSONArray::getInt),
+    Dtype.valueOf(json.getString("dtype").uppercase()),
+    json.optString("role", "tensor"),
+)
+
+internal fun readSignature(json: JSONObject) =
+    Signature(json.objects("inputs").map(::readSpec), json.objects("outputs").map(::readSpec))
+
+internal fun readCheck(json: JSONObject) = Check(
+    json.getString("output"),
+    json.getString("metric"),
+    json.getDouble("value"),
+    if (json.isNull("limit")) null else json.getDouble("limit"),
+)
+
+internal fun <T> JSONArray.map(read: JSONArray.(Int) -> T): List<T> = List(length()) { read(it) }
+
+internal fun JSONObject.objects(key: String): List<JSONObject> =
+    getJSONArray(key).map(JSONArray::getJSONObject)

@@ -1,0 +1,99 @@
+package dev.edgeattn
+
+import android.os.Looper
+import java.util.concurrent.Callable
+import java.util.concurrent.ExecutionException
+import java.util.concurrent.Executors
+
+/**
+ * A bundle, loaded at all of its sizes: on the GPU if that passes the golden check, else on the CPU.
+ *
+ * Loading and running block, and are refused on the main thread. Any other thread may call.
+ */
+class Model(
+    private val bundle: ModelBundle,
+    val engine: Engine = engineFor(bundle),
+    useGpu: Boolean = true,
+    private val threads: Int = minOf(4, Runtime.getRuntime().availableProcessors()),
+) : AutoCloseable {
+    val manifest: Manifest = bundle.manifest
+    private val files = manifest.files.filter { it.target == engine.target }
+
+    /** One for each input size. */
+    val signatures: List<Signature> = files.map { it.signature }
+
+    /** Why the GPU was tried and is not used, in words to show. */
+    var gpuRefusal: String? = null
+        private set
+
+    val processor: Processor get() = sessions[0].processor
+
+    // An OpenGL back end works only on the thread that created it.
+    private val thread = Executors.newSingleThreadExecutor { Thread(it, "edgeattn") }
+
+    private val sessions: List<Session> = try {
+        if (files.isEmpty()) throw EdgeAttnException("the bundle has no ${engine.target} file")
+        onOwnThread { (if (useGpu && Processor.GPU in engine.backends) tryGpu() else null) ?: load(Processor.CPU) }
+    } catch (error: Throwable) {
+        thread.shutdown()
+        throw error
+    }
+
+    /** Runs the file whose signature the inputs have. */
+    fun run(inputs: List<Tensor>): List<Tensor> {
+        val index = signatures.indexOfFirst { it.inputs == inputs.map(Tensor::spec) }
+        require(index >= 0) { "the model takes one of ${signatures.map { it.inputs }}" }
+        return onOwnThread { sessions[index].run(inputs) }
+    }
+
+    /** Returns at once; a run in progress finishes first. */
+    @Synchronized
+    override fun close() {
+        if (thread.isShutdown) return
+        thread.execute { sessions.forEach(Session::close) }
+        thread.shutdown()
+    }
+
+    internal fun requireTask(task: String) {
+        if (manifest.task != task) {
+            throw EdgeAttnException("${manifest.name} is for ${manifest.task ?: "no task"}, not for $task")
+        }
+    }
+
+    private fun tryGpu(): List<Session>? = try {
+        load(Processor.GPU) { session ->
+            val failed = session.replayGolden().filterNot(Check::passed)
+            if (failed.isNotEmpty()) throw EdgeAttnException("it failed the golden check: ${failed.joinToString("; ")}")
+        }
+    } catch (error: EdgeAttnException) {
+        gpuRefusal = "The GPU is not used: ${error.message}"
+        null
+    }
+
+    private fun load(processor: Processor, check: (Session) -> Unit = {}): List<Session> {
+        val loaded = mutableListOf<Session>()
+        try {
+            for (file in files) check(Session(bundle, file, engine, processor, threads).also(loaded::add))
+        } catch (error: Throwable) {
+            loaded.forEach(Session::close)
+            throw error
+        }
+        return loaded
+    }
+
+    private fun <T> onOwnThread(work: () -> T): T {
+        check(!Looper.getMainLooper().isCurrentThread) { "a model would block the main thread: call from another" }
+        check(!thread.isShutdown) { "the model is closed" }
+        try {
+            return thread.submit(Callable(work)).get()
+        } catch (error: ExecutionException) {
+            throw error.cause ?: error
+        }
+    }
+}
+
+private fun engineFor(bundle: ModelBundle): Engine {
+    val targets = bundle.manifest.files.map { it.target }.distinct()
+    return Engine.linked().firstOrNull { it.target in targets }
+        ?: throw EdgeAttnException("this app links no runtime for the bundle's files (${targets.joinToString()})")
+}

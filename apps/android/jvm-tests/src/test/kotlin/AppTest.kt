@@ -1,0 +1,175 @@
+package dev.edgeattn
+
+import android.app.Activity
+import android.content.Intent
+import android.graphics.Bitmap
+import android.graphics.Canvas
+import android.net.Uri
+import android.os.PowerManager
+import android.provider.MediaStore
+import android.view.MotionEvent
+import android.view.View
+import android.view.ViewGroup
+import android.widget.Button
+import android.widget.TextView
+import dev.edgeattn.app.BenchmarkActivity
+import dev.edgeattn.app.MainActivity
+import dev.edgeattn.app.PhotoView
+import java.io.File
+import kotlin.math.abs
+import org.json.JSONArray
+import org.json.JSONObject
+import org.junit.Assert.assertEquals
+import org.junit.Assert.assertFalse
+import org.junit.Assert.assertTrue
+import org.junit.Test
+import org.junit.runner.RunWith
+import org.robolectric.Robolectric
+import org.robolectric.RobolectricTestRunner
+import org.robolectric.Shadows.shadowOf
+import org.robolectric.shadows.ShadowLooper
+
+private fun View.all(): List<View> =
+    listOf(this) + (this as? ViewGroup)?.run { List(childCount, ::getChildAt).flatMap(View::all) }.orEmpty()
+
+private inline fun <reified T> Activity.views() = window.decorView.all().filterIsInstance<T>()
+
+private val Activity.text get() = views<TextView>().joinToString("\n") { it.text }
+
+/** Buttons are disabled while the background thread works. */
+private fun Activity.settle() = apply {
+    val deadline = System.nanoTime() + 60e9
+    do {
+        check(System.nanoTime() < deadline) { "still busy: $text" }
+        Thread.sleep(10)
+        ShadowLooper.idleMainLooper()
+    } while (!views<Button>().all { it.isEnabled })
+}
+
+private inline fun <reified T : Activity> start(intent: Intent? = null) = Robolectric.buildActivity(T::class.java, intent).setup().get().settle()
+
+private fun Activity.press(label: String): Intent {
+    views<Button>().single { it.text == label }.performClick()
+    return shadowOf(this).nextStartedActivity
+}
+
+/** Presses a button that asks for a file, and answers with this one. */
+private fun Activity.choose(label: String, name: String) {
+    shadowOf(this).receiveResult(press(label), Activity.RESULT_OK, Intent().setData(Uri.fromFile(fixture(name))))
+    settle()
+}
+
+private fun Activity.assertShows(part: String) = assertTrue(text, part in text)
+
+private fun Activity.screenshot(name: String) = with(window.decorView) {
+    val picture = Bitmap.createBitmap(width, height, Bitmap.Config.ARGB_8888).also { draw(Canvas(it)) }
+    fixture("screen-$name.png").outputStream().use { picture.compress(Bitmap.CompressFormat.PNG, 100, it) }
+}
+
+private val pythonsBest get() = with(readList(fixture("scores.json"))[0]) { "%.1f%%  %s".format(100 * getDouble("probability"), getString("label")) }
+
+@RunWith(RobolectricTestRunner::class)
+class AppTest {
+    @Test
+    fun classifiesAPickedPhotoThatIsStoredSideways() {
+        installAssets("classifier")
+        with(start<MainActivity>()) {
+            choose("Pick", "scores.json")
+            assertShows("cannot read the photo")
+            choose("Pick", "sideways.webp")
+            assertShows(pythonsBest)
+            screenshot("classify")
+            assertEquals(BenchmarkActivity::class.java.name, press("Measure").component?.className)
+        }
+    }
+
+    @Test
+    fun turnsAJpegUpright() = assertEquals(photo("photo.png").pixels().size, photo("sideways.jpg").pixels().size)
+
+    @Test
+    @Suppress("DEPRECATION")
+    fun classifiesAPhotoFromTheCameraAndDropsACancelledOne() {
+        installAssets("classifier")
+        with(start<MainActivity>()) {
+            val request = press("Camera")
+            val uri = request.getParcelableExtra(MediaStore.EXTRA_OUTPUT, Uri::class.java)
+            shadowOf(contentResolver).registerInputStream(uri, fixture("sideways.webp").inputStream())
+            shadowOf(this).receiveResult(request, Activity.RESULT_OK, null)
+            settle().assertShows(pythonsBest)
+            assertEquals(0, shadowOf(contentResolver).deleteStatements.size)
+            shadowOf(this).receiveResult(press("Camera"), Activity.RESULT_CANCELED, null)
+            assertEquals(1, shadowOf(contentResolver).deleteStatements.size)
+        }
+    }
+
+    @Test
+    fun erasesUnderTheFingerAndNowhereElse() {
+        installAssets("inpainter")
+        val before = photo("photo.png")
+        val activity = start<MainActivity>().apply { choose("Pick", "photo.png") }
+        val view = activity.views<PhotoView>().single()
+        fun touch(action: Int, share: Float) = view.dispatchTouchEvent(MotionEvent.obtain(0, 0, action, share * view.width, view.height / 2f, 0))
+        touch(MotionEvent.ACTION_DOWN, 0.25f)
+        touch(MotionEvent.ACTION_MOVE, 0.5f)
+        activity.screenshot("paint")
+        touch(MotionEvent.ACTION_UP, 0.5f)
+        assertFalse("it should be working in the background", view.isEnabled)
+        activity.settle().choose("Save", "saved.png")
+        activity.assertShows("Saved.")
+        activity.screenshot("erased")
+
+        val changed = before.colours().zip(photo("saved.png").colours()).withIndex().filter { it.value.first != it.value.second }
+        val xs = changed.map { it.index % before.width }
+        val ys = changed.map { it.index / before.width }
+        // The photo fills the width of a 411 dp screen, and the brush is 36 dp wide.
+        val radius = 18.0 / 411 * before.width
+        val edges = listOf(before.width / 4 - radius, before.width / 2 + radius, before.height / 2 - radius, before.height / 2 + radius)
+        edges.zip(listOf(xs.min(), xs.max() + 1, ys.min(), ys.max() + 1)) { wanted, got -> assertTrue("$wanted, $got", abs(wanted - got) < 1.5) }
+    }
+
+    @Test
+    fun saysThatAWrongGpuIsNotUsed() {
+        installAssets("litert")
+        with(start<MainActivity>()) {
+            assertShows("on the CPU\nThe GPU is not used: it failed the golden check")
+            choose("Pick", "photo.png")
+            assertShows(pythonsBest)
+            screenshot("gpu")
+        }
+        with(start<BenchmarkActivity>()) {
+            assertShows("The golden output DOES NOT match.")
+            screenshot("benchmark")
+        }
+    }
+
+    @Test
+    fun saysThatItHasNoBundle() = start<MainActivity>().assertShows("cannot read the bundle's manifest.json")
+
+    @Test
+    fun savesTheRowsOfItsOwnBundle() {
+        installAssets("inpainter")
+        with(start<BenchmarkActivity>()) {
+            assertShows("The golden output matches.")
+            choose("Save rows", "rows.json")
+            assertShows("Saved.")
+        }
+    }
+
+    /** Python made the requests, as arguments of `am start`, and judges the replies. */
+    @Test
+    fun answersTheHost() {
+        shadowOf(application.getSystemService(PowerManager::class.java)).setCurrentThermalStatus(PowerManager.THERMAL_STATUS_MODERATE)
+        val requests = JSONObject(fixture("requests.json").readText())
+        for (name in requests.keys()) {
+            val intent = Intent()
+            for ((flag, key, value) in requests.getJSONArray(name).map(JSONArray::getString).chunked(3)) {
+                when (flag) {
+                    "--ei" -> intent.putExtra(key, value.toInt())
+                    "--ef" -> intent.putExtra(key, value.toFloat())
+                    else -> intent.putExtra(key, value)
+                }
+            }
+            File(start<BenchmarkActivity>(intent).getExternalFilesDir(null), name).copyTo(fixture(name))
+        }
+    }
+}

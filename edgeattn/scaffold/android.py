@@ -1,0 +1,34 @@
+"""A Gradle project: the app, the library, and the modules of the chosen runtimes alone."""
+
+import re
+from pathlib import Path
+
+from edgeattn.scaffold.project import Project, copy_sources
+from edgeattn.targets import Target
+
+# The Python package whose runtime verified each target's file.
+_RUNTIMES: dict[Target, str] = {
+    "litert": "ai-edge-litert",
+    "executorch": "executorch",
+    "onnx": "onnxruntime",
+}
+TARGETS = tuple(_RUNTIMES)
+
+
+def _set(path: Path, key: str, value: str) -> None:
+    line = re.compile(rf"^({re.escape(key)} ?= ?).*", re.MULTILINE)
+    # The first one: further down, the catalog uses the same keys for its libraries.
+    path.write_text(line.sub(lambda found: found[1] + value, path.read_text(), count=1))
+
+
+def write(project: Project, out: Path) -> str:
+    unused = [f"edgeattn-{target}" for target in TARGETS if target not in project.targets]
+    copy_sources("android", out, leave_out=["jvm-tests", ".idea", *unused])
+    project.copy_bundle(out / "app/src/main/assets/bundle")
+    _set(out / "gradle.properties", "edgeattn.runtimes", ",".join(project.targets))
+    for target in project.targets:
+        # Maven has releases only, so whatever follows the numbers is dropped.
+        if release := re.match(r"\d+\.\d+\.\d+", project.manifest.tools.get(_RUNTIMES[target], "")):
+            _set(out / "gradle/libs.versions.toml", target, f'"{release[0]}"')
+    (out / ".gitignore").write_text(".gradle/\n.idea/\n.kotlin/\nbuild/\nlocal.properties\n")
+    return "Open it in Android Studio and press Run, or run `gradle installRelease`."

@@ -1,0 +1,144 @@
+"""`edgeattn app --platform android`, and the Kotlin tests of apps/android/jvm-tests."""
+
+import base64
+import json
+import os
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from edgeattn.bench.android.app import intent_extras
+from edgeattn.bench.job import Settings
+from edgeattn.bench.rows import parse_row
+from edgeattn.manifest import read_manifest
+from edgeattn.scaffold.writing import write_app
+from tests.android_tools import tool
+from tests.support import ROOT, edit_manifest, make_wrong, need
+
+JVM_TESTS = ROOT / "apps/android/jvm-tests"
+ASSETS = "app/src/main/assets"
+
+
+def test_project_has_one_runtime_at_the_bundles_version(classifier, tmp_path, command):
+    edit_manifest(classifier, lambda it: it["tools"].update(executorch='1.2.3+cpu"\n[x]'))
+    out = tmp_path / "project"
+    command("app", classifier, "--platform", "android", "--out", out, "--target", "executorch")
+    modules = {path.parent.name for path in out.glob("*/build.gradle*")}
+    assert modules == {"app", "edgeattn", "edgeattn-executorch"}
+    assert "\nedgeattn.runtimes=executorch\n" in (out / "gradle.properties").read_text()
+    catalog = tomllib.loads((out / "gradle/libs.versions.toml").read_text())
+    assert catalog["versions"]["executorch"] == "1.2.3"
+    assert catalog["libraries"]["executorch"]["version"] == {"ref": "executorch"}
+    bundle = out / ASSETS / "bundle"
+    assert [file.file.locate(bundle).name for _, file in read_manifest(bundle).files] == [
+        "model.pte"
+    ]
+
+
+def test_only_adb_may_start_the_benchmark():
+    android = "{http://schemas.android.com/apk/res/android}"
+    manifest = ElementTree.parse(ROOT / "apps/android/app/src/main/AndroidManifest.xml")
+    activity = manifest.find(f".//activity[@{android}name='dev.edgeattn.app.BenchmarkActivity']")
+    assert activity.get(f"{android}exported") == "true"
+    assert activity.get(f"{android}permission") == "android.permission.DUMP"
+
+
+def save_turned(image, orientation, path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    image.save(path, exif=exif, lossless=True)
+
+
+def write_photos(folder):
+    for case in json.loads((ROOT / "apps/vectors/orientation.json").read_text()):
+        stored = case["image"]
+        size, data = (stored["width"], stored["height"]), base64.b64decode(stored["data"])
+        path = folder / f"{case['name']}.webp"
+        save_turned(Image.frombytes("RGB", size, data), case["orientation"], path)
+    photo = Image.open(ROOT / "edgeattn/samples/flower.jpg").resize((403, 301))
+    Image.fromarray(np.asarray(photo)).save(folder / "photo.png")
+    for suffix in ("webp", "jpg"):
+        save_turned(photo.transpose(Image.Transpose.ROTATE_90), 6, folder / f"sideways.{suffix}")
+    strokes = Image.new("RGBA", photo.size)
+    draw = ImageDraw.Draw(strokes)
+    draw.line([(20, 30), (150, 90)], "white", 14)
+    draw.ellipse([390, 290, 402, 300], "white")
+    strokes.save(folder / "strokes.png")
+
+
+def write_pythons_results(folder, command):
+    photo, onnx = folder / "photo.png", ("--target", "onnx")
+    scores = command.json("run", folder / "classifier", photo, *onnx)["scores"]
+    listed = [{"label": label, "probability": score} for label, score in scores.items()]
+    (folder / "scores.json").write_text(json.dumps(listed))
+    mask, out = folder / "strokes.png", folder / "erased.png"
+    command("run", folder / "inpainter", photo, "--mask", mask, "--out", out, *onnx)
+
+
+def write_assets(folder):
+    for name, bundle, target in [
+        ("classifier", "classifier", "onnx"),
+        ("inpainter", "inpainter", "onnx"),
+        ("litert", "classifier", "litert"),
+    ]:
+        project = folder / f"project-{name}"
+        write_app(folder / bundle, "android", project, [target])
+        shutil.make_archive(folder / name, "zip", (project / ASSETS).parent, "assets")
+
+
+def write_requests(folder, bundle):
+    files = {file.target: file for _, file in read_manifest(bundle).files}
+    wrong = make_wrong(shutil.copytree(bundle, folder / "wrong"))
+    requests = {
+        "timed": (bundle, files["onnx"], "cpu", Settings(threads=2, runs=7)),
+        "sustained": (bundle, files["onnx"], "cpu", Settings(sustain_s=1)),
+        "not-verified": (wrong, files["onnx"], "cpu", Settings(runs=1)),
+        "not-linked": (bundle, files["executorch"], "cpu", Settings()),
+    }
+    extras = {name: intent_extras(*request, name) for name, request in requests.items()}
+    (folder / "requests.json").write_text(json.dumps(extras))
+
+
+@pytest.mark.apps
+def test_library_and_app_on_the_jvm(tiny_classifier, tiny_inpainter, classifier, tmp_path, command):
+    need("java")
+    gradle = tool("gradle/bin/gradle")
+    shutil.copytree(tiny_classifier, tmp_path / "classifier")
+    shutil.copytree(tiny_inpainter, tmp_path / "inpainter")
+    write_photos(tmp_path)
+    write_pythons_results(tmp_path, command)
+    write_assets(tmp_path)
+    write_requests(tmp_path, classifier)
+
+    done = subprocess.run(
+        [gradle, "--no-daemon", "--console=plain", "test"], cwd=JVM_TESTS, text=True, timeout=1200,
+        env=os.environ | {"EDGEATTN_FIXTURES": str(tmp_path), "LC_ALL": "C.UTF-8"},
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+    )  # fmt: skip
+    assert done.returncode == 0, done.stdout
+
+    def reply(name):
+        return json.loads(Path(tmp_path, name).read_text())
+
+    timed, sustained, wrong = (
+        parse_row(reply(name)["row"], name) for name in ("timed", "sustained", "not-verified")
+    )
+    assert (timed.runs, timed.threads, timed.verified, timed.accelerated) == (7, 2, True, False)
+    assert (timed.device, timed.file, timed.thermal) == ("android", "model.onnx", "moderate")
+    assert timed.runtime.startswith("onnxruntime 1.")
+    assert min(timed.load_ms, timed.first_run_ms, timed.p90_ms) > 0
+    assert timed.snr_db > 80
+    assert 2 <= len(sustained.timeline) <= 4
+    assert sustained.timeline[-1].seconds >= 1
+    assert sustained.timeline[0].thermal == "moderate"
+    assert wrong.verified is False
+    assert "snr_db" in wrong.note
+    assert "built without executorch" in reply("not-linked")["error"]
+    imported = command.json("bench", tmp_path / "inpainter", "--import", tmp_path / "rows.json")
+    assert [(row["verified"], row["peak_memory_mb"]) for row in imported] == [(True, None)] * 2
