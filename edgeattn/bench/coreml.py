@@ -22,6 +22,7 @@ from edgeattn.parity import Arrays, describe_failures, eased_for_accelerator, wo
 from edgeattn.quiet import quiet
 from edgeattn.runtime import Session
 from edgeattn.runtime.coreml import Runner, from_feature, to_feature
+from edgeattn.runtime.coreml_package import open_package
 from edgeattn.runtime.golden import read_tensors, replay
 from edgeattn.runtime.machine import describe_machine
 from edgeattn.runtime.timing import time_runs
@@ -40,7 +41,7 @@ class Place:
 
     # The fields that all of its rows share.
     known: dict[str, Any]
-    open_model: Callable[[Path, Any], Any]
+    open_model: Callable[..., Any]
     to_feature: Callable[[NDArray[Any], TensorSpec], Any]
     from_feature: Callable[[Any, TensorSpec], NDArray[Any]]
     device: Any = None
@@ -59,7 +60,10 @@ class _Loaded:
     ) -> None:
         self._loop, self._place, self._signature = loop, place, signature
         self.backend = units.lower()
-        model = place.open_model(path, coremltools.ComputeUnit[units])
+        # Not compiled here: the benchmarker loads a copy of its own.
+        model = place.open_model(
+            path, compute_units=coremltools.ComputeUnit[units], skip_model_load=True
+        )
         self._benchmarker = MLModelBenchmarker(model, place.device)
         (self.load_ms,) = loop.run(self._benchmarker.benchmark_load()).samples
 
@@ -104,7 +108,9 @@ def plan_shares(operations: Sequence[Any]) -> dict[str, float]:
     return {name: costs[name] / total for name in sorted(costs, key=lambda n: -costs[n]) if total}
 
 
-def _observe(job: Job, place: Place, variant: Variant, file: ModelFile, model: _Loaded) -> Any:
+def _observe(
+    job: Job, place: Place, variant: Variant, file: ModelFile, model: _Loaded
+) -> dict[str, Any]:
     settings, notes = job.settings, []
     features = model.features(
         read_tensors(job.folder, variant.golden[0].inputs, variant.signature.inputs)
@@ -147,11 +153,6 @@ def measure_at(
         yield job.row(
             file, **place.known, runtime=Runner.runtime, backend=units.lower(), **observed
         )
-
-
-def open_package(path: Path, units: Any) -> Any:
-    """Not yet compiled: the benchmarker loads a copy of its own."""
-    return coremltools.models.MLModel(str(path), compute_units=units, skip_model_load=True)
 
 
 def measure_on_mac(job: Job, variant: Variant, file: ModelFile) -> Iterator[Row]:

@@ -12,9 +12,9 @@ import numpy as np
 from coremltools.proto import FeatureTypes_pb2, MIL_pb2
 from numpy.typing import NDArray
 
-from edgeattn.bench.coreml import open_package
 from edgeattn.manifest import TensorSpec
 from edgeattn.runtime.coreml import from_feature, to_feature
+from edgeattn.runtime.coreml_package import open_package
 
 _ARRAY_TYPES = {
     MIL_pb2.FLOAT16: FeatureTypes_pb2.ArrayFeatureType.FLOAT16,
@@ -22,8 +22,8 @@ _ARRAY_TYPES = {
 }
 
 
-def open_with_arrays(path: Path, units: Any) -> Any:
-    model = open_package(path, units)
+def open_with_arrays(path: Path, **options: Any) -> Any:
+    model = open_package(path, **options)
     spec = model.get_spec()
     main = spec.mlProgram.functions["main"]
     results = [x for op in main.block_specializations[main.opset].operations for x in op.outputs]
@@ -33,15 +33,14 @@ def open_with_arrays(path: Path, units: Any) -> Any:
             tensor, array = tensors[feature.name], feature.type.multiArrayType
             array.shape.extend(side.constant.size for side in tensor.dimensions)
             array.dataType = _ARRAY_TYPES[tensor.dataType]
-    return coremltools.models.MLModel(
-        spec, weights_dir=model.weights_dir, compute_units=units, skip_model_load=True
-    )
+    return coremltools.models.MLModel(spec, weights_dir=model.weights_dir, **options)
 
 
 def to_array(value: NDArray[Any], spec: TensorSpec) -> Any:
-    planar = value.transpose(0, 3, 1, 2).astype(np.float32) if _is_picture(spec) else None
-    # The bytes are sent in C order, but with the array's own strides.
-    return np.ascontiguousarray(to_feature(value, spec) if planar is None else planar)
+    if _is_picture(spec):
+        # coremltools sends the bytes in C order, but with the array's own strides.
+        return value.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+    return to_feature(value, spec)
 
 
 def from_array(array: NDArray[Any], spec: TensorSpec) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
+from typing import cast
 
 from edgeattn.bench.history import Recorder
 from edgeattn.bench.job import Job, Settings
@@ -24,13 +25,11 @@ _SETTINGS_OF_ONE_DEVICE = {
 
 def parse_device(text: str) -> tuple[Device, str | None]:
     """The kind of device, and which one of its kind."""
-    kind, colon, address = text.partition(":")
-    if (kind == "host" or kind == "browser") and not colon:
-        return kind, None
-    if (kind == "android" or kind == "ios") and (address or not colon):
-        return kind, address or None
+    kind, _, address = text.partition(":")
     if kind == "ssh" and address.startswith("//"):
-        return kind, address.removeprefix("//")
+        return "ssh", address.removeprefix("//")
+    if (kind in ("android", "ios") and address) or text in ("host", "browser", "android", "ios"):
+        return cast(Device, kind), address or None
     raise InputError(
         f"unknown device {text!r}: choose from host, browser, android[:SERIAL], ios[:NAME] "
         "and ssh://HOST"
@@ -65,13 +64,14 @@ def measure(
         )
     for _, file in usable:
         file.file.locate(folder)
-    recorder, measured = Recorder(folder, manifest, record), False
-    with closing(
-        driver.measure(Job(folder, manifest, usable, kind, address, settings, say))
-    ) as rows:
+    job = Job(folder, manifest, usable, kind, address, settings, say)
+    recorder, measured = Recorder(folder, manifest, record), set()
+    with closing(driver.measure(job)) as rows:
         for row in rows:
-            measured = True
+            measured.add(row.file)
             yield recorder.add_row(row)
-    if not measured:
-        processors = " or ".join(settings.processors).upper() or "processor"
-        raise DeviceError(f"{folder}: {kind} has no {processors} that runs these files")
+    # A file that was asked for by name must not pass a CI job by being left out.
+    left_out = [file.file.path for _, file in usable if file.file.path not in measured]
+    if left_out and (files or not measured):
+        processors = " or ".join(settings.processors).upper() or "runtime"
+        raise DeviceError(f"{folder}: {kind} has no {processors} for {', '.join(left_out)}")

@@ -38,4 +38,6 @@ def measure(job: Job) -> Iterator[Row]:
 
             yield from measure_on_mac(job, variant, file)
         elif job.settings.wants("cpu"):
+            if job.settings.sustain_s:
+                job.say(f"Timing {file.file.path}")
             yield _in_own_process(job, file)

@@ -80,6 +80,10 @@ def accuracy_against_latency(points: Sequence[Point], y_label: str) -> str:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
     axes.margins(0.12)
+    # Wide enough that a difference in the third digit does not fill the chart.
+    low, high = axes.get_ylim()
+    extra = max(0, 0.04 * abs(high) - (high - low)) / 2
+    axes.set_ylim(low - extra, high + extra)
     axes.ticklabel_format(axis="y", useOffset=False)
     _label(axes, points)
     return _address(axes)

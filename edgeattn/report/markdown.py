@@ -6,10 +6,12 @@ from edgeattn.report import tables
 from edgeattn.report.findings import Findings
 from edgeattn.text import printable
 
+# An underscore inside a word is not emphasis, and is common in names. GitHub links bare addresses.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
 
 def _escaped(text: str) -> str:
-    # An underscore inside a word is not emphasis, and is common in names.
-    return re.sub(r"[\\`*\[\]<>|&~$@#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
 def _section(level: int, title: str, table: tables.Table, limit: int | None = None) -> list[str]:

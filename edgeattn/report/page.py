@@ -36,8 +36,9 @@ def _accuracy_charts(findings: Findings, colours: Mapping[str, str]) -> list[_Ch
 
     timed = [result for result in findings.latest if result.row.typical_ms is not None]
     for result in timed:
-        for score in result.file.scores:
-            caption = f"{score.metric} on {score.images} photos of {score.data}, from eval"
+        # A file's score says nothing about a device that computes something else.
+        for score in result.file.scores if result.row.verified is not False else ():
+            caption = f"Each file's {score.metric} on {score.images} photos of {score.data}."
             add(caption, _METRICS.get(score.metric, "Score"), result, score.value)
     for result in timed:
         snr_db = result.file.snr_db if result.row.snr_db is None else result.row.snr_db

@@ -70,7 +70,7 @@ def fastest(findings: Findings) -> Table:
         return f"{milliseconds(row.typical_ms)} ms ({row.target} {row.backend}{unchecked})"
 
     return _table(
-        {"Device": device}
+        {"Device / bundle": device}
         | {
             name: cell([r for r in findings.latest if r.device == device and r.file in files])
             for name, files in variants(findings).items()
@@ -125,11 +125,11 @@ def sustained(findings: Findings) -> Table:
             "File": result.file.name,
             "Back end": result.row.backend,
             "Seconds": figure((last := timeline[-1]).seconds, 0),
-            "At first, ms": milliseconds((first := timeline[0]).p50_ms),
-            "At last, ms": milliseconds(last.p50_ms),
+            "First ms": milliseconds((first := timeline[0]).p50_ms),
+            "Last ms": milliseconds(last.p50_ms),
             "Slowdown": "-" if result.row.slowdown is None else f"{result.row.slowdown:+.0%}",
-            "Thermal at first": describe_heat(first.thermal, first.temperature_c),
-            "Thermal at last": describe_heat(last.thermal, last.temperature_c),
+            "First state": describe_heat(first.thermal, first.temperature_c),
+            "Last state": describe_heat(last.thermal, last.temperature_c),
         }
         for result in findings.latest
         if (timeline := result.row.timeline)
@@ -140,6 +140,7 @@ def accuracy(findings: Findings) -> Table:
     return _table(
         {
             "File": file.name,
+            "Results": ", ".join(str(r.number) for r in findings.latest if r.file is file) or "-",
             "Parity with PyTorch": describe_snr(file.snr_db),
             "Checked": file.model.method,
             "Score": "; ".join(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edgeattn.manifest import Method, Placement, Signature, TensorSpec
+from edgeattn.runtime.coreml_package import open_package
 
 _ON_MAC = sys.platform == "darwin"
 
@@ -41,7 +42,7 @@ class Runner:
         self._signature = signature
         self._predict: Callable[[dict[str, Any]], dict[str, Any]]
         if _ON_MAC:
-            self._predict = coremltools.models.MLModel(str(path)).predict
+            self._predict = open_package(path).predict
         else:
             from edgeattn.runtime.coreml_replay import Replay
 

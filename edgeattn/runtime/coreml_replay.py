@@ -9,13 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import coremltools
 import numpy as np
 from coremltools.converters.mil.frontend.milproto.load import load
 from coremltools.converters.mil.mil import Var, types
 from PIL import Image
 
 from edgeattn.runtime.coreml_kernels import KERNELS
+from edgeattn.runtime.coreml_package import open_package
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
@@ -31,7 +31,7 @@ def _known(var: Any, value: Any) -> Any:
 
 def load_program(path: Path) -> tuple[Any, Any]:
     """The package's main function, and its specification."""
-    model = coremltools.models.MLModel(str(path), skip_model_load=True)
+    model = open_package(path, skip_model_load=True)
     spec = model.get_spec()
     return load(spec, spec.specificationVersion, model.weights_dir).functions["main"], spec
 

@@ -132,7 +132,9 @@ def phone(monkeypatch, tmp_path):
 
 
 def test_a_mac_gives_a_row_for_each_choice_of_units(mac, classifier, command):
-    rows = command.json("bench", classifier, "--target", "coreml", "--runs", 2, "--warmup", 0)
+    # coremltools expands variables in paths.
+    bundle = classifier.rename(classifier.with_name("$HOME"))
+    rows = command.json("bench", bundle, "--target", "coreml", "--runs", 2, "--warmup", 0)
     assert [(row["backend"], row["p50_ms"], row["accelerated"]) for row in rows] == [
         ("cpu_only", 4, False),
         ("cpu_and_gpu", 3, None),

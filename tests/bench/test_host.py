@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import edgeattn
+from edgeattn.bench import host
 from edgeattn.bench.rows import parse_row
 from edgeattn.bench.verdict import require_passing
 from edgeattn.errors import DeviceError
@@ -54,6 +55,16 @@ def test_a_file_that_does_not_load_fails_and_the_others_are_still_measured(class
     assert "model.tflite did not run: LiteRT cannot load" in error
     rows = edgeattn.load_bundle(classifier).rows
     assert [(row.runs, row.verified) for row in rows] == [(0, None), (3, True)]
+
+
+def test_a_named_file_that_the_device_leaves_out_fails(classifier, command, monkeypatch):
+    def measure(job):
+        yield job.row(job.files[0][1], runtime="any", backend="cpu", runs=1)
+
+    monkeypatch.setattr(host, "measure", measure)
+    command("bench", classifier)
+    error = command.error("bench", classifier, *QUICK, "--target", "onnx")
+    assert "has no runtime for model.onnx" in error
 
 
 def test_the_budget(classifier, command):

@@ -82,7 +82,7 @@ def test_what_a_report_shows(suffix, measured, inpainter, command, tmp_path):
     assert any("gpu" in row and "NO" in row for row in page.rows)
     assert any("+50%" in row and "45 °C" in row for row in page.rows)
     assert f"top1 0.875 on 8 photos of {ODD_NAME}" in page.text
-    assert any(row[0].endswith("model-48x64.tflite") and row[2] == "1" for row in page.rows)
+    assert any(row[0].endswith("model-48x64.tflite") and row[2:3] == ["1"] for row in page.rows)
     layers = [row[:3] for row in page.rows if row[1] == "conv"]
     assert layers == [[LAYER, "conv", "75.0%"], ["stem", "conv", "25.0%"]]
     assert "script" not in page.tags
