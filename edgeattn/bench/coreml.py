@@ -18,12 +18,12 @@ from edgeattn.bench.job import Job, Processor
 from edgeattn.bench.rows import Row
 from edgeattn.errors import first_line
 from edgeattn.manifest import Method, ModelFile, Signature, TensorSpec, Variant
-from edgeattn.parity import Arrays, describe_failures, eased_for_accelerator, worst_snr_db
+from edgeattn.parity import Arrays
 from edgeattn.quiet import quiet
 from edgeattn.runtime import Session
 from edgeattn.runtime.coreml import Runner, from_feature, to_feature
 from edgeattn.runtime.coreml_package import open_package
-from edgeattn.runtime.golden import read_tensors, replay
+from edgeattn.runtime.golden import read_tensors, verdict
 from edgeattn.runtime.machine import describe_machine
 from edgeattn.runtime.timing import time_runs
 
@@ -127,12 +127,9 @@ def _observe(
         if model.backend == "cpu_and_ne" and job.manifest.precision == "fp32":
             notes.append("the Neural Engine needs an fp16 or int8 export")
     session = Session(job.folder / file.file.path, variant.signature, model)
-    checks = replay(job.folder, variant, file, session)
-    if model.backend != "cpu_only":
-        checks = eased_for_accelerator(checks)
-    note = "; ".join(filter(None, [describe_failures(checks)[:500], *notes, place.note]))
-    verdict = {"verified": all(check.passed for check in checks), "snr_db": worst_snr_db(checks)}
-    return row | verdict | {"load_ms": model.load_ms, "note": note or None}
+    judged, failures = verdict(job.folder, variant, file, session, model.backend == "cpu_only")
+    note = "; ".join(filter(None, [failures, *notes, place.note]))
+    return row | judged | {"load_ms": model.load_ms, "note": note or None}
 
 
 def measure_at(

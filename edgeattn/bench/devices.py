@@ -62,9 +62,9 @@ def measure(
         raise InputError(
             f"{folder}: {kind} runs {' and '.join(driver.TARGETS)} files, not {unfit.file.path}"
         )
-    for _, file in usable:
-        file.file.locate(folder)
     job = Job(folder, manifest, usable, kind, address, settings, say)
+    for blob in job.blobs:
+        blob.locate(folder)
     recorder, measured = Recorder(folder, manifest, record), set()
     with closing(driver.measure(job)) as rows:
         for row in rows:

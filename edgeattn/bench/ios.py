@@ -118,6 +118,6 @@ def measure(job: Job) -> Iterator[Row]:
         )  # fmt: skip
         for variant, file in job.files:
             for row in measure_at(loop, place, job, variant, file):
-                if not row.runs and not device.session.is_alive():
+                if not row.verified and not device.session.is_alive():
                     raise DeviceError(f"{printable(device.name)}: the runner app or the link ended")
                 yield row

@@ -15,7 +15,7 @@ from typing import Any, Literal, get_args
 
 from edgeattn.bench.rows import Device, Row, parse_row
 from edgeattn.errors import InputError
-from edgeattn.manifest import Manifest, ModelFile, Variant
+from edgeattn.manifest import Blob, Manifest, ModelFile, Variant
 
 Processor = Literal["cpu", "gpu", "npu"]
 
@@ -82,6 +82,12 @@ class Job:
     settings: Settings
     # Prints one line on standard error.
     say: Callable[[str], None]
+
+    @property
+    def blobs(self) -> list[Blob]:
+        """Its model files, and the golden tensors."""
+        others = {file.file for _, file in self.manifest.files} - {f.file for _, f in self.files}
+        return [blob for blob in self.manifest.blobs if blob not in others]
 
     def request(self, file: ModelFile) -> dict[str, Any]:
         """The arguments of `edgeattn.runtime.measure`, but for the bundle's folder."""

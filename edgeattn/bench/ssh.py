@@ -140,12 +140,11 @@ def _runnable(job: Job, connection: _Connection) -> list[tuple[Variant, ModelFil
     return files
 
 
-def _copy_over(job: Job, connection: _Connection, files: list[tuple[Variant, ModelFile]]) -> None:
+def _copy_over(job: Job, connection: _Connection) -> None:
     modules = [_PACKAGE / f"{name}.py" for name in _NEEDED_BY_RUNTIME]
     for module in [*modules, *(_PACKAGE / "runtime").glob("*.py")]:
         connection.put(module, module.relative_to(_PACKAGE.parent).as_posix())
-    unused = {file.file for _, file in job.manifest.files} - {file.file for _, file in files}
-    for name in [MANIFEST, *(blob.path for blob in job.manifest.blobs if blob not in unused)]:
+    for name in [MANIFEST, *(blob.path for blob in job.blobs)]:
         connection.put(job.folder / name, f"bundle/{name}")
 
 
@@ -156,10 +155,10 @@ def measure(job: Job) -> Iterator[Row]:
         return
     host = address["host"] or address["ipv6"]
     with _connect(job, address) as connection:
-        files = _runnable(job, connection)
+        job = replace(job, files=_runnable(job, connection))
         job.say(f"Copying the runtime and the bundle to {host}")
-        _copy_over(job, connection, files)
-        for _, file in files:
+        _copy_over(job, connection)
+        for _, file in job.files:
             job.say(f"Timing {file.file.path}")
             connection.order(job.request(file))
             answer = connection.answer()

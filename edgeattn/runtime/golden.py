@@ -3,12 +3,20 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from edgeattn.errors import InputError
+from edgeattn.errors import ConversionError, InputError
 from edgeattn.manifest import Blob, Check, GoldenCase, ModelFile, TensorSpec, Variant
-from edgeattn.parity import Arrays, compare, with_limits_of
+from edgeattn.parity import (
+    Arrays,
+    compare,
+    describe_failures,
+    eased_for_accelerator,
+    with_limits_of,
+    worst_snr_db,
+)
 from edgeattn.runtime.session import Session
 
 
@@ -38,3 +46,15 @@ def replay(folder: Path, variant: Variant, file: ModelFile, session: Session) ->
     expected = [read_tensors(folder, case.outputs, signature.outputs) for case in variant.golden]
     checks = compare(signature, inputs, expected, [session.run(case) for case in inputs])
     return with_limits_of(checks, file.golden_checks)
+
+
+def verdict(
+    folder: Path, variant: Variant, file: ModelFile, session: Session, on_cpu: bool = True
+) -> tuple[dict[str, Any], str]:
+    """A row's `verified` and `snr_db`, and what failed."""
+    try:
+        checks = replay(folder, variant, file, session)
+    except (ConversionError, InputError) as error:
+        return {"verified": False}, str(error)[:500]
+    failures = describe_failures(checks if on_cpu else eased_for_accelerator(checks))
+    return {"verified": not failures, "snr_db": worst_snr_db(checks)}, failures[:500]

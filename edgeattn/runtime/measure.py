@@ -14,8 +14,8 @@ from typing import Any
 
 from edgeattn.errors import first_line
 from edgeattn.manifest import read_manifest
-from edgeattn.parity import Arrays, describe_failures, worst_snr_db
-from edgeattn.runtime.golden import read_tensors, replay
+from edgeattn.parity import Arrays
+from edgeattn.runtime.golden import read_tensors, verdict
 from edgeattn.runtime.machine import describe_machine, memory_mb, thermal_state
 from edgeattn.runtime.session import Session, open_session
 from edgeattn.runtime.timing import time_runs
@@ -68,11 +68,11 @@ def measure(folder: Path, name: str, threads: int, **timing: Any) -> dict[str, A
             row.update(load_ms=load_ms, threads=threads, accelerated=False)
         else:
             notes.append("replayed and not timed, since Core ML runs only on Apple's devices")
+        judged, failures = verdict(folder, variant, file, session)
+        row.update(judged)
+        notes.insert(0, failures)
         if file.target == "litert":
             _litert_placement(session, row, notes)
-        checks = replay(folder, variant, file, session)
-        row.update(verified=all(check.passed for check in checks), snr_db=worst_snr_db(checks))
-        notes.append(describe_failures(checks))
     except Exception as error:
         notes.append(first_line(error))
     return {**describe_machine(), **row, "note": "; ".join(filter(None, notes))[:900] or None}

@@ -37,6 +37,20 @@ def test_a_wrong_model_is_printed_recorded_and_fails(classifier, python):
     assert [row.verified for row in edgeattn.load_bundle(classifier).rows] == [False]
 
 
+def test_an_output_of_another_shape_is_not_verified(classifier, command):
+    def flatten(manifest):
+        manifest["variants"][0]["signature"]["outputs"][0]["shape"].pop(0)
+
+    edit_manifest(classifier, flatten)
+    assert "did not match" in command.error("bench", classifier, *QUICK)
+
+
+def test_a_damaged_golden_case_is_refused_before_timing(classifier, command):
+    (classifier / "golden/model-1-output0.bin").write_bytes(b"")
+    assert "output0.bin: changed since" in command.error("bench", classifier, *QUICK)
+    assert not (classifier / "measurements").exists()
+
+
 def test_without_accuracy_checks_nothing_counts_as_verified(classifier, command):
     edit_manifest(classifier, lambda manifest: manifest.update(accuracy_checks=False))
     (row,) = command.json("bench", classifier, *QUICK)
