@@ -1,0 +1,70 @@
+export type Target = "litert" | "onnx";
+export type Backend = "wasm" | "webgpu";
+/** A file or blob, an `<img>`, a `<video>`, a canvas, `ImageData` or an `ImageBitmap`. */
+export type Picture = ImageBitmapSource;
+
+export interface Model {
+  /** The bundle's `manifest.json`. */
+  readonly manifest: { model: { name: string; task: string | null; labels: string[] } };
+  /** The runtime's package and version. */
+  readonly runtime: string;
+  readonly backend: Backend;
+  readonly threads: number;
+  /** Whether the golden cases matched on `backend`. Never false on WebGPU. */
+  readonly verified: boolean;
+  /** Sentences for the user, such as why the GPU is not used. */
+  readonly notes: string[];
+
+  /** Every label with its probability, likeliest first. */
+  classify(photo: Picture): Promise<{ label: string; score: number }[]>;
+  /**
+   * The upright photo as a PNG, with the mask's bright or opaque pixels filled in. The mask has
+   * the photo's shape, at any scale.
+   */
+  erase(photo: Picture, mask: Picture): Promise<Blob>;
+  /** Flat tensors in and out, in the order of the signature of the manifest's `variant`. */
+  run(inputs: ArrayBufferView[], variant?: number): Promise<ArrayBufferView[]>;
+  /** Ends the worker and frees its memory. */
+  close(): void;
+}
+
+export interface LoadOptions {
+  /** By default LiteRT, if the bundle has it. */
+  target?: Target;
+  /** "auto" takes a hardware GPU that runs the whole model and passes the golden check. */
+  backend?: Backend | "auto";
+  /** At most this many for WASM: 4 by default. */
+  threads?: number;
+}
+
+/** `bundle` is the address of the bundle's folder. */
+export function loadModel(bundle: string | URL, options?: LoadOptions): Promise<Model>;
+
+/** A result row, with the fields that `edgeattn bench --json` prints. */
+export interface Row {
+  target: Target;
+  file: string;
+  backend: Backend | "webgpu-software";
+  p50_ms: number | null;
+  p90_ms: number | null;
+  accelerated: boolean | null;
+  verified: boolean | null;
+  note: string | null;
+  [field: string]: unknown;
+}
+
+export interface BenchmarkOptions {
+  targets?: Target[];
+  backends?: Backend[];
+  threads?: number;
+  warmup?: number;
+  /** By default two seconds' worth, but 10 to 10,000. */
+  runs?: number;
+  /** Instead of `runs`: run for this long, and give a timeline. */
+  sustainSeconds?: number;
+  onStart?(next: Pick<Row, "target" | "file" | "backend">): void;
+  /** Called with the reason if there is no WebGPU. */
+  onSkip?(reason: string): void;
+}
+
+export function benchmark(bundle: string | URL, options?: BenchmarkOptions): AsyncGenerator<Row>;

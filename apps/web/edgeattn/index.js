@@ -1,0 +1,3 @@
+// Runs edgeattn bundles in a browser, off the UI thread. index.d.ts describes each call.
+export { benchmark } from "./benchmark.js";
+export { loadModel } from "./model.js";

@@ -1,0 +1,44 @@
+// LiteRT.js. See session.js for what a runtime's `start` gives.
+import { loadAndCompile, loadLiteRt, supportsFeature, Tensor } from "../vendor/litert/index.js";
+import version from "../vendor/litert/version.js";
+
+const FOLDER = new URL("../vendor/litert/", import.meta.url).href;
+
+async function run(model, specs, inputs) {
+  const tensors = inputs.map((data, index) => new Tensor(data, specs[index].shape));
+  try {
+    const outputs = await model.run(tensors);
+    tensors.push(...outputs);
+    return await Promise.all(outputs.map((tensor) => tensor.data()));
+  } finally {
+    for (const tensor of tensors) tensor.delete();
+  }
+}
+
+export async function start(backend, wantedThreads) {
+  const threads = (await supportsFeature("relaxedSimd")) ? wantedThreads : 1;
+  // In a worker, Emscripten would look for its files beside worker.js.
+  self.Module = {
+    locateFile: (name) => FOLDER + name,
+    mainScriptUrlOrBlob: `${FOLDER}litert_wasm_threaded_internal.js`,
+  };
+  // Without JSPI, one operator that the GPU lacks sends the whole model to the CPU.
+  const jspi = backend === "webgpu" && (await supportsFeature("jspi"));
+  await loadLiteRt(FOLDER, { threads: threads > 1, jspi });
+
+  async function load(bytes, signature, precision) {
+    const began = performance.now();
+    const model = await loadAndCompile(bytes, {
+      accelerator: backend,
+      cpuOptions: { numThreads: threads },
+      gpuOptions: { precision: precision === "fp16" ? "fp16" : "fp32" },
+    });
+    const placed = model.isFullyAccelerated ? "whole" : "part";
+    return {
+      loadMs: performance.now() - began,
+      onGpu: model.options.accelerator === "webgpu" ? placed : "none",
+      run: (inputs) => run(model, signature.inputs, inputs),
+    };
+  }
+  return { name: `@litertjs/core ${version}`, threads, load };
+}

@@ -1,0 +1,99 @@
+// A bundle's model, loaded in a worker on a back end that has been checked.
+import { openBundle, targetsOf } from "./bundle.js";
+import { findGpu } from "./gpu.js";
+import { Remote } from "./remote.js";
+
+// Files go to the worker as they are, so that it does the decoding.
+const portable = (picture) => (picture instanceof Blob ? picture : createImageBitmap(picture));
+
+class Model {
+  #remote;
+
+  constructor(remote, facts) {
+    this.#remote = remote;
+    Object.assign(this, facts);
+  }
+
+  #require(task) {
+    const { name, task: actual } = this.manifest.model;
+    if (actual !== task) {
+      throw new Error(`${name} is not for ${task}, but for ${actual ?? "raw tensors, through run"}`);
+    }
+  }
+
+  async classify(photo) {
+    this.#require("classification");
+    return this.#remote.call("classify", await portable(photo));
+  }
+
+  async erase(photo, mask) {
+    this.#require("inpainting");
+    return this.#remote.call("erase", ...(await Promise.all([photo, mask].map(portable))));
+  }
+
+  async run(inputs, variant = 0) {
+    if (!this.manifest.variants[variant]) throw new Error(`the bundle has no variant ${variant}`);
+    return this.#remote.call("run", variant, inputs);
+  }
+
+  close() {
+    this.#remote.close();
+  }
+}
+
+/** `objection` sees each size's placement and failures, and may give a reason to stop. */
+async function open(bundle, options, objection = () => null) {
+  const remote = new Remote();
+  try {
+    const runtime = await remote.call("start", bundle, options);
+    const failures = [];
+    for (const variant of bundle.manifest.variants.keys()) {
+      const { onGpu } = await remote.call("load", variant);
+      failures.push(...(await remote.call("verify", variant)).failures);
+      const reason = objection(onGpu, failures);
+      if (reason) throw new Error(reason);
+    }
+    return new Model(remote, {
+      manifest: bundle.manifest,
+      runtime: runtime.name,
+      threads: runtime.threads,
+      backend: options.backend,
+      verified: !failures.length,
+      notes: failures.length ? [`The model fails its golden check here: ${failures[0]}.`] : [],
+    });
+  } catch (error) {
+    remote.close();
+    throw error;
+  }
+}
+
+/** With `insisting`, a GPU is used even where the CPU is likely to be faster. */
+async function openOnGpu(bundle, options, insisting) {
+  const gpu = await findGpu();
+  if (gpu.missing) throw new Error(gpu.missing);
+  if (gpu.software && !insisting) throw new Error("this browser's WebGPU is emulated in software");
+  const model = await open(bundle, { ...options, backend: "webgpu" }, (onGpu, failures) => {
+    if (onGpu === "none" || (onGpu === "part" && !insisting)) return "it lacks some operators";
+    return failures.length ? `it fails the golden check: ${failures[0]}` : null;
+  });
+  if (gpu.software) model.notes.push("WebGPU is emulated in software here, not run by a GPU.");
+  return model;
+}
+
+export async function loadModel(address, { target, backend = "auto", threads = 4 } = {}) {
+  if (!["auto", "wasm", "webgpu"].includes(backend)) {
+    throw new Error(`unknown backend ${backend}: choose from auto, wasm, webgpu`);
+  }
+  const bundle = await openBundle(address);
+  const targets = targetsOf(bundle);
+  const options = { target: target ?? targets[0], backend: "wasm", threads };
+  if (!targets.includes(options.target)) {
+    throw new Error(`${bundle.folder}: has no ${target ?? "litert or onnx"} file for a browser`);
+  }
+  if (backend === "wasm") return open(bundle, options);
+  return openOnGpu(bundle, options, backend === "webgpu").catch(async ({ message }) => {
+    const model = await open(bundle, options);
+    model.notes.push(`The GPU is not used: ${message}.`);
+    return model;
+  });
+}

@@ -1,0 +1,26 @@
+export const byId = (id) => document.getElementById(id);
+
+/** Strings among the children become text, never markup. */
+export function element(tag, properties, ...children) {
+  const created = Object.assign(document.createElement(tag), properties);
+  created.append(...children);
+  return created;
+}
+
+export function save(blob, name) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Wraps an action so that its failure is shown on the page. */
+export function reporting(action) {
+  return async (...args) => {
+    byId("error").textContent = "";
+    try {
+      await action(...args);
+    } catch (error) {
+      byId("error").textContent = error.message;
+    }
+  };
+}

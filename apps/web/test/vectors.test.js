@@ -1,0 +1,74 @@
+// Holds the library to Python's results. Orientation is the browser's job, and is tested there.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+
+import { ARRAYS } from "../edgeattn/bundle.js";
+import { inpaint, planCrop } from "../edgeattn/inpaint.js";
+import { compare, easedForAccelerator, failures } from "../edgeattn/parity.js";
+import { centreCrop, resize } from "../edgeattn/resize.js";
+import { summarise } from "../edgeattn/timing.js";
+
+const FOLDER = new URL("../../vectors/", import.meta.url);
+
+function each(name, check) {
+  const cases = JSON.parse(readFileSync(new URL(`${name}.json`, FOLDER)));
+  for (const given of cases) test(`${name}: ${given.name}`, () => check(given));
+}
+
+const bytes = (base64) => new Uint8Array(Buffer.from(base64, "base64"));
+const size = ([height, width]) => ({ width, height });
+const box = ({ left, top, right, bottom }) => ({ left, top, width: right - left, height: bottom - top });
+const picture = ({ width, height, data }, channels = 3) => ({ width, height, channels, data: bytes(data) });
+
+function assertClose(actual, expected) {
+  assert.deepEqual(Object.keys(actual).sort(), Object.keys(expected).sort());
+  for (const [key, value] of Object.entries(expected)) {
+    assert.ok(Math.abs(actual[key] - value) <= 1e-4, `${key}: ${actual[key]}, not ${value}`);
+  }
+}
+
+each("resize", ({ image, expected }) => {
+  assert.deepEqual(resize(picture(image), expected.width, expected.height), picture(expected));
+});
+
+each("centre_crop", ({ image, crop_fraction: fraction, expected }) => {
+  const actual = centreCrop(picture(image), expected.width, expected.height, fraction);
+  assert.deepEqual(actual, picture(expected));
+});
+
+each("plan_crop", ({ hole, photo, sizes, expected }) => {
+  assert.deepEqual(planCrop(box(hole), size(photo), sizes.map(size)), {
+    crop: box(expected.crop),
+    size: size(expected.size),
+    scale: expected.scale,
+  });
+});
+
+each("inpaint", async ({ image, mask, sizes, calls, expected }) => {
+  const actual = await inpaint(picture(image), picture(mask, 1), sizes.map(size), (pixels, hole) => {
+    const call = calls.shift();
+    assert.deepEqual([pixels, hole], [bytes(call.image.data), bytes(call.mask.data)]);
+    return bytes(call.output.data);
+  });
+  assert.deepEqual(actual, picture(expected));
+  assert.equal(calls.length, 0);
+});
+
+each("parity", (given) => {
+  const { signature, golden_checks: limits } = given;
+  const tensors = (cases, specs) =>
+    cases.map((one) => one.map((data, index) => new ARRAYS[specs[index].dtype](bytes(data).buffer)));
+  const checks = compare(
+    signature,
+    tensors(given.inputs, signature.inputs),
+    tensors(given.expected, signature.outputs),
+    tensors(given.actual, signature.outputs),
+  );
+  const named = (list) => Object.fromEntries(list.map((it) => [`${it.output} ${it.metric}`, it.value]));
+  assertClose(named(checks), named(given.checks));
+  assert.equal(!failures(checks, limits).length, given.verified);
+  assert.equal(!failures(checks, easedForAccelerator(limits)).length, given.verified_on_accelerator);
+});
+
+each("timing", ({ times_ms: times, expected }) => assertClose(summarise(times), expected));

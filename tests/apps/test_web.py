@@ -1,0 +1,231 @@
+"""The project that `edgeattn app --platform web` writes, in Chromium, against Python's results."""
+
+import base64
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from edgeattn import load_bundle
+from edgeattn.app_sources import APPS
+from edgeattn.bench.rows import parse_row
+from edgeattn.images import read_photo
+from edgeattn.manifest import Blob
+from tests.browsers import DESKTOP, PHONE, chromium, tab
+from tests.photos import ORIENTATION, PROFILE, sideways_photo
+from tests.support import LABELS, ODD_NAME, ROOT, build_once, edit_manifest, need
+
+pytestmark = pytest.mark.apps
+
+# Stand-ins for what this machine lacks: an adapter that claims to be hardware, and a faulty one.
+HARDWARE = "navigator.gpu.requestAdapter = async () => ({ info: { vendor: 'arm' } })"
+FAULTY_GPU = """
+const read = GPUBuffer.prototype.getMappedRange;
+GPUBuffer.prototype.getMappedRange = function (...range) {
+  const data = read.apply(this, range);
+  if (this.usage & GPUBufferUsage.MAP_READ) new Uint8Array(data).fill(0);
+  return data;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def project(tiny_classifier, tmp_path_factory):
+    def build(out):
+        targets = ["--target", "litert", "--target", "onnx"]
+        app = ["app", tiny_classifier, "--platform", "web", "--out", out, *targets]
+        subprocess.run([sys.executable, "-m", "edgeattn", *app], check=True)
+        subprocess.run([need("npm"), "ci", "--no-audit", "--no-fund"], cwd=out, check=True)
+
+    return build_once(tmp_path_factory, "web-project", build)
+
+
+@pytest.fixture
+def site(project, tmp_path):
+    """Serves the project with its own server, from a folder whose `model` the test may edit."""
+    for part in project.iterdir():
+        copy = shutil.copytree if part.name == "model" else os.symlink
+        copy(part, tmp_path / part.name)
+    command, environment = [need("node"), "serve.js"], os.environ | {"PORT": "0"}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as server:
+        yield server.stdout.readline().decode().strip()
+        server.kill()
+
+
+def choose(page, target, backend):
+    page.select_option("#backend", backend)
+    page.select_option("#target", target)
+    runtime = {"litert": "@litertjs/core", "onnx": "onnxruntime-web"}[target]
+    expect(page.locator("#status")).to_have_text(re.compile(f"{runtime} .* {backend} . verified"))
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    return download.value.path()
+
+
+def drag(page, touch, points):
+    if touch:
+        screen = page.context.new_cdp_session(page)
+        for index, (x, y) in enumerate(points):
+            kind = "touchMove" if index else "touchStart"
+            finger = {"x": x, "y": y}
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    else:
+        page.mouse.move(*points[0])
+        page.mouse.down()
+        for point in points[1:]:
+            page.mouse.move(*point)
+        page.mouse.up()
+
+
+def as_url(image, **options):
+    stream = io.BytesIO()
+    image.save(stream, "PNG", **options)
+    return f"data:image/png;base64,{base64.b64encode(stream.getvalue()).decode()}"
+
+
+def from_url(url):
+    return Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
+
+
+def test_the_library_passes_the_shared_vectors():
+    subprocess.run([need("node"), APPS / "web/test/vectors.test.js"], check=True)
+
+
+def test_classifies_as_python_does(browser, site, tiny_classifier, tmp_path):
+    photo = sideways_photo(tmp_path / f"{ODD_NAME}.jpg", (300, 211))
+    expected = load_bundle(tiny_classifier).classify(photo)
+    with tab(browser, site, **PHONE) as page:
+        expect(page.locator("#notes")).to_contain_text("GPU is not used: this browser's WebGPU is")
+        assert f"{site}edgeattn/worker.js" in [worker.url for worker in page.workers]
+        page.set_input_files("#take", photo)
+        expect(page.locator("#scores span")).to_have_text(list(expected))
+        scores = [float(it.get_attribute("value")) for it in page.locator("#scores data").all()]
+        assert scores == pytest.approx(list(expected.values()), abs=1e-5)
+        assert set(expected) == set(LABELS)
+
+        page.set_input_files("#choose", tmp_path / "package.json")
+        expect(page.locator("#error")).to_contain_text("package.json: not a picture")
+
+        page.evaluate("delete Navigator.prototype.gpu")
+        page.click("#benchmark-tab")
+        page.click("#measure")
+        rows = json.loads(downloaded(page, "#export").read_text())
+        expect(page.locator("#progress")).to_contain_text("offers no WebGPU adapter")
+    assert [(it.target, it.verified) for it in (parse_row(row, "") for row in rows)] == [
+        ("litert", True),
+        ("onnx", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("device", "target", "backend"),
+    [(PHONE, "litert", "webgpu"), (DESKTOP, "onnx", "wasm")],
+    ids=["phone", "desktop"],
+)
+def test_erases_what_is_painted(browser, site, tiny_inpainter, tmp_path, device, target, backend):
+    shutil.copytree(tiny_inpainter, tmp_path / "model", dirs_exist_ok=True)
+    photo = sideways_photo(tmp_path / "photo.png", (400, 300))
+    with tab(browser, site, **device) as page:
+        page.set_input_files("#choose", photo)
+        choose(page, target, backend)
+        box = page.locator("#mask").bounding_box()
+        assert box["width"] / box["height"] == pytest.approx(4 / 3, abs=0.01)
+
+        def paint(*points):
+            spots = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in points]
+            drag(page, "has_touch" in device, spots)
+
+        paint((0.1, 0.2), (0.2, 0.3), (0.3, 0.2))
+        paint((0.8, 0.8))
+        paint((0.5, 0.5), (0.6, 0.5))
+        page.click("#undo")
+        mask = from_url(page.evaluate("document.getElementById('mask').toDataURL()"))
+        page.click("#erase")
+        result = Image.open(downloaded(page, "#save"))
+    hole = np.asarray(mask)[:, :, 3] > 127
+    assert [hole[90, 80], hole[240, 320], hole[150, 220]] == [True, True, False]
+    original = np.asarray(read_photo(photo).rgb)
+    expected = np.asarray(load_bundle(tiny_inpainter).inpaint(photo, mask).rgb, int)
+    assert (np.asarray(result)[~hole] == original[~hole]).all()
+    assert np.abs(result - expected).max() <= 1
+    assert np.abs(original - expected)[hole].mean() > 5
+    assert result.info["icc_profile"] == PROFILE
+
+
+def test_a_gpu_that_fails_the_golden_check_is_not_used(browser, site):
+    with tab(browser, site, {"gpu.js": HARDWARE, "worker.js": FAULTY_GPU}) as page:
+        expect(page.locator("#notes")).to_contain_text("GPU is not used: it fails the golden check")
+        expect(page.locator("#status")).to_contain_text("wasm · verified")
+
+
+def test_says_what_is_wrong_with_a_bundle(browser, site, tmp_path):
+    model = tmp_path / "model"
+    golden = model / "golden/model-0-output0.bin"
+    np.fromfile(golden, np.float32)[::-1].tofile(golden)
+    with tab(browser, site) as page:
+        expect(page.locator("#error")).to_contain_text("output0.bin: changed since it was exported")
+
+        def after(change):
+            edit_manifest(model, change)
+            page.reload()
+            return page.locator("body")
+
+        rehashed = {"sha256": Blob.of(model, "golden/model-0-output0.bin").sha256}
+        body = after(lambda it: it["variants"][0]["golden"][0]["outputs"][0].update(rehashed))
+        expect(body).to_contain_text(re.compile("not verified.*fails its golden check", re.DOTALL))
+        expect(after(lambda it: it["model"].update(task="depth"))).to_contain_text("task “depth”")
+        expect(after(lambda it: it.update(format_version=2))).to_contain_text("2 is newer")
+
+
+def test_reads_orientations_and_large_photos(browser, site):
+    def picture(it):
+        return Image.frombytes("RGB", (it["width"], it["height"]), base64.b64decode(it["data"]))
+
+    # Reads a photo and a mask, and gives the photo back with the hole as its transparency.
+    script = """async ([photo, mask]) => {
+      const { readMask, readPhoto } = await import("../edgeattn/photo.js");
+      const { encodePng } = await import("../edgeattn/png.js");
+      const open = async (url) => (await fetch(url)).blob();
+      const { rgb, profile } = await readPhoto(await open(photo));
+      const hole = mask && (await readMask(await open(mask), rgb));
+      const reader = new FileReader();
+      reader.readAsDataURL(await encodePng(rgb, hole?.data, profile));
+      return new Promise((resolve) => (reader.onload = () => resolve(reader.result)));
+    }"""
+    with tab(browser, f"{site}page/style.css") as page:
+        for case in json.loads((APPS / "vectors/orientation.json").read_text()):
+            exif = Image.Exif()
+            exif[ORIENTATION] = case["orientation"]
+            upright = from_url(page.evaluate(script, [as_url(picture(case["image"]), exif=exif)]))
+            assert np.array_equal(upright, picture(case["expected"])), case["name"]
+
+        # More than one strip of the canvas, a profile in two JPEG segments, and a small 0/1 mask.
+        stream, profile = io.BytesIO(), PROFILE + bytes(70_000)
+        large = Image.open(ROOT / "edgeattn/samples/cat.jpg").resize((24, 20))
+        large.resize((2400, 2000), 0).save(stream, "JPEG", icc_profile=profile, subsampling=0)
+        mask = np.zeros((20, 24), np.uint8)
+        mask[18:, :3] = 1
+        photo = f"data:image/jpeg;base64,{base64.b64encode(stream.getvalue()).decode()}"
+        result = from_url(page.evaluate(script, [photo, as_url(Image.fromarray(mask))]))
+        assert np.array_equal(np.asarray(result)[:, :, :3], Image.open(stream))
+        assert np.array_equal(result.getchannel("A"), mask.repeat(100, 0).repeat(100, 1))
+        assert result.info["icc_profile"] == profile
+        with pytest.raises(Exception, match="the mask is 20x24, but the photo is 2400x2000"):
+            page.evaluate(script, [photo, as_url(Image.fromarray(mask.T))])
