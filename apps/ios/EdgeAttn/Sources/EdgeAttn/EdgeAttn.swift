@@ -1,0 +1,33 @@
+// The library's front: the platform-free core, on Core ML and with photos.
+@_exported import EdgeAttnCore
+import Foundation
+
+extension EdgeModel {
+    /// Compiles the bundle's Core ML files on first use, and runs the golden check on `units`.
+    public static func load(_ folder: URL, units: ComputeUnits = .all) async throws -> EdgeModel {
+        try await EdgeModel(ModelBundle(folder), units: units, engine: CoreMLEngine())
+    }
+
+    /// Every label with its probability, likeliest first.
+    public func classify(_ photo: Photo) throws -> [Classification] {
+        try classify(photo.rgb)
+    }
+
+    /// The photo with what the strokes cover filled in, and all other pixels untouched.
+    public func erase(_ photo: Photo, strokes: [Stroke]) throws -> Photo {
+        try erase(photo, mask: Pixels(painting: strokes, extent: photo.rgb.extent))
+    }
+
+    /// The mask has one channel and the upright photo's size, and is not 0 in the hole.
+    public func erase(_ photo: Photo, mask: Pixels) throws -> Photo {
+        var result = photo
+        result.rgb = try erase(photo.rgb, mask: mask)
+        return result
+    }
+}
+
+extension Benchmark {
+    public func rows(_ folder: URL) throws -> AsyncThrowingStream<Row, Error> {
+        rows(try ModelBundle(folder), engine: CoreMLEngine())
+    }
+}

@@ -1,0 +1,63 @@
+/// The parts of a bundle's `manifest.json` that a device needs.
+public struct Manifest: Decodable, Sendable {
+    public struct About: Decodable, Sendable {
+        public let name: String
+        /// "classification", "inpainting", or nil for a bare module.
+        public let task: String?
+        public let labels: [String]
+        public let cropFraction: Double
+    }
+
+    public let model: About
+    public let precision: String
+    public let variants: [Variant]
+}
+
+/// The model at one input size.
+public struct Variant: Decodable, Sendable {
+    struct GoldenCase: Decodable, Sendable {
+        let inputs: [Blob]
+        let outputs: [Blob]
+    }
+
+    struct ModelFile: Decodable, Sendable {
+        let target: String
+        let file: Blob
+        let goldenChecks: [Check]
+    }
+
+    public let signature: Signature
+    let golden: [GoldenCase]
+    let files: [ModelFile]
+}
+
+public struct Signature: Decodable, Sendable {
+    public let inputs: [TensorSpec]
+    public let outputs: [TensorSpec]
+}
+
+public struct TensorSpec: Decodable, Sendable {
+    public enum Dtype: String, Decodable, Sendable {
+        case float32, float16, uint8, int8, int16, int32, int64, bool
+    }
+
+    public let name: String
+    public let shape: [Int]
+    public let dtype: Dtype
+    /// "image", "mask", "scores" or "tensor".
+    public let role: String
+
+    public var count: Int { shape.reduce(1, *) }
+
+    /// The size of an image or a mask.
+    public var extent: Extent? {
+        shape.count == 4 && dtype == .uint8 && ["image", "mask"].contains(role)
+            ? Extent(width: shape[2], height: shape[1]) : nil
+    }
+}
+
+/// A file, or a folder such as a Core ML package, inside the bundle.
+public struct Blob: Decodable, Sendable {
+    public let path: String
+    public let sha256: String
+}

@@ -1,0 +1,136 @@
+import Foundation
+import XCTest
+
+@testable import EdgeAttnCore
+
+private struct Encoded: Decodable {
+    let width: Int
+    let height: Int
+    let data: Data
+
+    var picture: Pixels {
+        let extent = Extent(width: width, height: height)
+        return Pixels(extent: extent, channels: data.count / extent.area, bytes: [UInt8](data))
+    }
+}
+
+private func extent(_ size: [Int]) -> Extent { Extent(width: size[1], height: size[0]) }
+
+/// Holds the library to Python's results in `apps/vectors`.
+final class VectorTests: XCTestCase {
+    private func each<Case: Decodable>(_ name: String, _ check: (Case) throws -> Void) throws {
+        let apps = (0..<5).reduce(URL(fileURLWithPath: #filePath)) { url, _ in url.deletingLastPathComponent() }
+        let decoder = JSONDecoder()
+        decoder.keyDecodingStrategy = .convertFromSnakeCase
+        let data = try Data(contentsOf: apps.appendingPathComponent("vectors/\(name).json"))
+        let cases = try decoder.decode([Case].self, from: data)
+        XCTAssertFalse(cases.isEmpty)
+        try cases.forEach(check)
+    }
+
+    private struct PictureCase: Decodable {
+        let name: String
+        let image, expected: Encoded
+        let cropFraction: Double?
+        let orientation: Int?
+    }
+
+    func testResize() throws {
+        try each("resize") { (it: PictureCase) in
+            XCTAssertEqual(it.image.picture.resized(to: it.expected.picture.extent), it.expected.picture, it.name)
+        }
+    }
+
+    func testCentreCrop() throws {
+        try each("centre_crop") { (it: PictureCase) in
+            let actual = it.image.picture.centreCrop(to: it.expected.picture.extent, fraction: it.cropFraction!)
+            XCTAssertEqual(actual, it.expected.picture, it.name)
+        }
+    }
+
+    func testOrientation() throws {
+        try each("orientation") { (it: PictureCase) in
+            XCTAssertEqual(it.image.picture.upright(orientation: it.orientation!), it.expected.picture, it.name)
+        }
+    }
+
+    func testPlanCrop() throws {
+        struct Plan: Decodable { let crop: Box, size: [Int], scale: Double }
+        struct Case: Decodable { let name: String, hole: Box, photo: [Int], sizes: [[Int]], expected: Plan }
+        try each("plan_crop") { (it: Case) in
+            let plan = planCrop(hole: it.hole, photo: extent(it.photo), sizes: it.sizes.map(extent))
+            XCTAssertEqual(plan.crop, it.expected.crop, it.name)
+            XCTAssertEqual(it.sizes[plan.size], it.expected.size, it.name)
+            XCTAssertEqual(plan.scale, it.expected.scale, it.name)
+        }
+    }
+
+    func testInpaint() throws {
+        struct Call: Decodable { let image, mask, output: Encoded }
+        struct Case: Decodable { let name: String, sizes: [[Int]], calls: [Call], image, mask, expected: Encoded }
+        try each("inpaint") { (it: Case) in
+            var calls = it.calls[...]
+            let actual = try inpaint(it.image.picture, hole: it.mask.picture, sizes: it.sizes.map(extent)) {
+                pixels, hole, _ in
+                let call = try XCTUnwrap(calls.popFirst())
+                XCTAssertEqual([pixels, hole], [call.image.picture, call.mask.picture], it.name)
+                return call.output.picture.bytes
+            }
+            XCTAssertEqual(actual, it.expected.picture, it.name)
+            XCTAssertTrue(calls.isEmpty, it.name)
+        }
+    }
+
+    func testParity() throws {
+        struct Case: Decodable {
+            let name: String
+            let signature: Signature
+            let inputs, expected, actual: [[Data]]
+            let goldenChecks, checks: [Check]
+            let verified, verifiedOnAccelerator: Bool
+        }
+        try each("parity") { (it: Case) in
+            func read(_ cases: [[Data]], _ specs: [TensorSpec]) -> [[Tensor]] {
+                cases.map { zip($0, specs).map { Tensor(raw: $0, as: $1.dtype) } }
+            }
+            let checks = compare(
+                it.signature, inputs: read(it.inputs, it.signature.inputs),
+                expected: read(it.expected, it.signature.outputs), actual: read(it.actual, it.signature.outputs))
+            let wanted = it.checks.sorted { $0.metric < $1.metric }
+            XCTAssertEqual(checks.map(\.metric), wanted.map(\.metric), it.name)
+            for (got, want) in zip(checks, wanted) { XCTAssertEqual(got.value, want.value, accuracy: 1e-4, it.name) }
+            func passes(_ limits: [Check]) -> Bool { checks.allSatisfy { $0.failure(against: limits) == nil } }
+            XCTAssertEqual(passes(it.goldenChecks), it.verified, it.name)
+            XCTAssertEqual(passes(it.goldenChecks.map(\.easedForAccelerator)), it.verifiedOnAccelerator, it.name)
+        }
+    }
+
+    func testTiming() throws {
+        struct Figures: Decodable { let minMs, p50Ms, p90Ms, p95Ms, maxMs, meanMs: Double }
+        struct Case: Decodable { let timesMs: [Double], expected: Figures }
+        try each("timing") { (it: Case) in
+            var row = Row(device: "", file: "", sha256: "", precision: "", runtime: "", backend: "")
+            row.summarise(it.timesMs)
+            let want = it.expected
+            let pairs = zip(
+                [row.minMs, row.p50Ms, row.p90Ms, row.p95Ms, row.maxMs, row.meanMs],
+                [want.minMs, want.p50Ms, want.p90Ms, want.p95Ms, want.maxMs, want.meanMs])
+            for (got, wanted) in pairs { XCTAssertEqual(try XCTUnwrap(got), wanted, accuracy: 1e-4) }
+        }
+    }
+
+    func testStrokesAreRoundAndStayInside() {
+        let strokes = [
+            Stroke(points: [[0.25, 0.5]], width: 0.4),
+            Stroke(points: [[0.95, -3], [0.95, 0.3]], width: 0.1),
+        ]
+        let mask = Pixels(painting: strokes, extent: Extent(width: 10, height: 5))
+        let drawn = ["..#......#", ".###.....#", "#####.....", ".###......", "..#......."]
+        XCTAssertEqual(mask.bytes, drawn.joined().map { $0 == "#" ? 1 : 0 })
+    }
+
+    func testHalfPrecision() {
+        let raw = Data([0x00, 0x3C, 0x00, 0xC5, 0x01, 0x00, 0x00, 0x7C])
+        XCTAssertEqual(Tensor(raw: raw, as: .float16), .floats([1, -5, 0x1p-24, .infinity]))
+    }
+}

@@ -1,0 +1,105 @@
+"""The iOS project. The Swift tests run where `swift` is on PATH, and Core ML's on macOS alone."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from openstep_parser import OpenStepDecoder
+from PIL import Image
+
+from edgeattn import load_bundle
+from edgeattn.app_sources import APPS
+from edgeattn.bench.rows import parse_row
+from edgeattn.images import read_photo
+from tests.photos import sideways_photo
+
+# The toolchain takes gigabytes, so unlike the other tools it is not required in CI.
+needs_swift = pytest.mark.skipif(not shutil.which("swift"), reason="swift is not installed")
+
+
+@pytest.fixture
+def project(command, classifier, tmp_path):
+    command("app", classifier, "--platform", "ios", "--out", tmp_path / "app")
+    return tmp_path / "app"
+
+
+def test_the_xcode_project_refers_only_to_what_is_there(project):
+    text = (project / "EdgeAttnApp.xcodeproj/project.pbxproj").read_text()
+    objects = OpenStepDecoder.ParseFromString(text)["objects"]
+    assert set(re.findall(r"\b[0-9A-F]{24}\b", text)) == set(objects)
+    sources = [it for it in objects.values() if it.get("sourceTree") != "BUILT_PRODUCTS_DIR"]
+    paths = {it[key] for it in sources for key in ("path", "relativePath") if key in it}
+    assert paths == {"App", "EdgeAttn", "model"}
+    assert all((project / path).is_dir() for path in paths)
+    (scheme,) = project.rglob("*.xcscheme")
+    built = {it.get("BlueprintIdentifier") for it in ElementTree.parse(scheme).iter()} - {None}
+    assert [objects[key]["isa"] for key in built] == ["PBXNativeTarget"]
+    assert load_bundle(project / "model").targets == ["coreml"]
+
+
+@pytest.mark.apps
+@needs_swift
+def test_every_swift_file_parses_and_the_written_package_loads(project):
+    sources = [*APPS.glob("ios/App/*.swift"), *APPS.glob("ios/EdgeAttn/[ST]*/*/*.swift")]
+    subprocess.run(["swiftc", "-frontend", "-parse", *sources], check=True)
+    describe = ["swift", "package", "--package-path", project / "EdgeAttn", "describe"]
+    assert b"EdgeAttnCore" in subprocess.check_output(describe)
+
+
+@pytest.fixture(scope="module")
+def swift_results(tiny_classifier, tiny_inpainter, tmp_path_factory):
+    """Runs the package's own tests, the shared vectors among them. They write into this folder."""
+    folder = tmp_path_factory.mktemp("swift")
+    shutil.copytree(tiny_classifier, folder / "classifier")
+    shutil.copytree(tiny_inpainter, folder / "inpainter")
+    sideways_photo(folder / "photo.png", (200, 150))
+    hole = np.zeros((150, 200), np.uint8)
+    hole[20:70, 30:90] = 1
+    hole.tofile(folder / "hole.bin")
+    places = ["--package-path", APPS / "ios/EdgeAttn", "--scratch-path", folder / "build"]
+    environment = os.environ | {"EDGEATTN_FIXTURES": str(folder)}
+    subprocess.run(["swift", "test", *places], env=environment, check=True)
+    return folder
+
+
+def rows_in(path):
+    return [parse_row(row, path) for row in json.loads(path.read_text())]
+
+
+@pytest.mark.apps
+@needs_swift
+def test_the_package_passes_the_vectors_and_emits_our_rows(swift_results):
+    rows = rows_in(swift_results / "lookup-rows.json")
+    assert [(row.backend, row.accelerated, bool(row.timeline)) for row in rows] == [
+        ("cpu_only", False, True),
+        ("cpu_and_gpu", True, True),
+        ("cpu_and_ne", None, False),
+        ("all", True, True),
+    ]
+    assert 1 <= rows[0].p50_ms <= rows[0].p90_ms
+
+
+@pytest.mark.apps
+@needs_swift
+@pytest.mark.skipif(sys.platform != "darwin", reason="Core ML needs macOS")
+def test_core_ml_gives_pythons_results(swift_results):
+    photo = swift_results / "photo.png"
+    scores = load_bundle(swift_results / "classifier").classify(photo, "onnx")
+    assert json.loads((swift_results / "scores.json").read_text()) == pytest.approx(
+        scores, abs=1e-4
+    )
+
+    hole = np.fromfile(swift_results / "hole.bin", bool).reshape(150, 200)
+    expected = load_bundle(swift_results / "inpainter").inpaint(
+        photo, Image.fromarray(hole), "onnx"
+    )
+    erased = np.asarray(read_photo(swift_results / "erased.png").rgb, int)
+    assert np.abs(erased - expected.rgb).max() <= 1
+    assert (erased == read_photo(photo).rgb)[~hole].all()
+    assert all(row.runs >= 10 for row in rows_in(swift_results / "coreml-rows.json"))
