@@ -15,3 +15,6 @@ dependencies {
     implementation(libs.litert)
     implementation(libs.litert.gpu)
 }
+
+// LiteRT needs it only to download models from Play. It would add background services and permissions.
+configurations.named("implementation") { exclude(group = "com.google.android.play", module = "ai-delivery") }

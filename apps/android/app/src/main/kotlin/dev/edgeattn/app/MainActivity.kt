@@ -50,8 +50,9 @@ class MainActivity : Screen() {
     private fun takePhoto() {
         val details = ContentValues().apply { put(MediaStore.Images.Media.MIME_TYPE, "image/jpeg") }
         capture = contentResolver.insert(MediaStore.Images.Media.EXTERNAL_CONTENT_URI, details)
+        val request = Intent(MediaStore.ACTION_IMAGE_CAPTURE).putExtra(MediaStore.EXTRA_OUTPUT, capture)
         try {
-            startActivityForResult(Intent(MediaStore.ACTION_IMAGE_CAPTURE).putExtra(MediaStore.EXTRA_OUTPUT, capture), TAKE)
+            startActivityForResult(request.addFlags(Intent.FLAG_GRANT_WRITE_URI_PERMISSION), TAKE)
         } catch (_: ActivityNotFoundException) {
             discardCapture()
             status.text = "This device has no camera app."

@@ -14,18 +14,19 @@ import java.io.File
 import java.nio.ByteBuffer
 import java.nio.ByteOrder
 
+private val environment by lazy { OrtEnvironment.getEnvironment().apply { setTelemetry(false) } }
+
 class OnnxEngine : Engine {
     override val target = "onnx"
     override val backends = mapOf(Processor.CPU to "cpu")
 
-    override fun runtime(context: Context) = "onnxruntime ${OrtEnvironment.getEnvironment().version}"
+    override fun runtime(context: Context) = "onnxruntime ${environment.version}"
 
     override fun load(path: File, signature: Signature, processor: Processor, threads: Int): Engine.Runner =
         OnnxRunner(path, signature, threads)
 }
 
 private class OnnxRunner(path: File, private val signature: Signature, threads: Int) : Engine.Runner {
-    private val environment = OrtEnvironment.getEnvironment()
     private val options = OrtSession.SessionOptions().apply {
         setIntraOpNumThreads(threads)
         // Idle workers would otherwise spin, and drain the battery.
