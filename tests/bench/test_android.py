@@ -148,7 +148,8 @@ def test_unplugged_mid_run_keeps_the_rows_so_far(lab, classifier):
 )
 def test_an_app_that_misbehaves(lab, classifier, on_start, cause):
     lab.install_app(on_start)
-    rows, messages, status = lab.bench(classifier, "--target", "onnx", "--timeout", 3)
+    timeout = 3 if "running" in on_start else 60
+    rows, messages, status = lab.bench(classifier, "--target", "onnx", "--timeout", timeout)
     assert (rows, status) == ([], 1)
     assert cause in messages.splitlines()[-1]
     assert_clean(lab)

@@ -45,15 +45,24 @@ def replacing(taken, delegate):
     return f"Replacing {taken} out of 90 node(s) with delegate ({delegate}) node\n"
 
 
+def applied(delegate, how):
+    return f"Explicitly applied {delegate} delegate, and the model graph will be {how} executed\n"
+
+
+def ignored(delegate):
+    return f"Though {delegate} delegate is explicitly applied, the model graph will not be\n"
+
+
 @pytest.mark.parametrize(
     ("log", "accelerated", "note"),
     [
         (replacing(90, "LITERT_CL") + "Created TensorFlow Lite XNNPACK delegate", True, None),
         (replacing(90, "TfLiteGpuDelegateV2"), True, None),
         (replacing(48, "LITERT_CL") + replacing(42, "TfLiteXNNPackDelegate"), True, "part of"),
-        ("the model graph will be completely executed by the delegate.", True, None),
-        ("the model graph will be partially executed by the delegate w/ 2", True, "part of"),
-        ("the model graph will not be executed by the delegate.", False, "fell back"),
+        (applied("GPU", "completely") + ignored("XNNPACK"), True, None),
+        (applied("GPU", "partially"), True, "part of"),
+        (ignored("GPU"), False, "fell back"),
+        (applied("XNNPACK", "completely"), False, "fell back"),
         (replacing(90, "TfLiteXNNPackDelegate"), False, "fell back"),
         (replacing(90, "LITERT_CL") + replacing(90, "TfLiteXNNPackDelegate"), False, "fell back"),
         ("Initialized session in 17.187ms.", None, "did not say"),

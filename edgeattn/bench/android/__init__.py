@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from edgeattn.bench.android import benchmark_model
-from edgeattn.bench.android.adb import Phone, find_phone
+from edgeattn.bench.android.adb import find_phone
 from edgeattn.bench.android.app import INSTALLING, App, RefusedError, find_app
 from edgeattn.bench.android.state import describe
 from edgeattn.bench.job import Job, Processor
@@ -35,12 +35,14 @@ def measure(job: Job) -> Iterator[Row]:
     try:
         phone.run("mkdir", folder)
         tool = benchmark_model.install(phone, folder, bundle, job.settings)
-        files = _runnable(job, app, tool)
+        job = replace(job, files=_runnable(job, app, tool))
         job.say(f"Measuring on {about['device_name']}")
-        _push(phone, bundle, job, files, with_golden=app is not None)
+        phone.push(job.folder / MANIFEST, bundle / MANIFEST)
+        for blob in job.blobs:
+            phone.push(job.folder / blob.path, bundle / blob.path)
         # The app runs as another user than adb's shell.
         phone.run("chmod", "-R", "a+rX", folder)
-        for _, file in files:
+        for _, file in job.files:
             for processor in filter(job.settings.wants, _PROCESSORS[file.target]):
                 timer = tool if file.target == "litert" else None
                 if observed := _observe(job, file, processor, app, timer):
@@ -67,22 +69,6 @@ def _runnable(
         f"check: {INSTALLING}"
     )
     return files
-
-
-def _push(
-    phone: Phone,
-    bundle: PurePosixPath,
-    job: Job,
-    files: list[tuple[Variant, ModelFile]],
-    with_golden: bool,
-) -> None:
-    blobs = [file.file for _, file in files]
-    if with_golden:
-        cases = [case for variant, _ in files for case in variant.golden]
-        blobs += [blob for case in cases for blob in case.inputs + case.outputs]
-        phone.push(job.folder / MANIFEST, bundle / MANIFEST)
-    for blob in dict.fromkeys(blobs):
-        phone.push(blob.locate(job.folder), bundle / blob.path)
 
 
 def _observe(

@@ -7,8 +7,8 @@ from edgeattn.bench.job import Processor
 
 _NUMBER = r"(\d+(?:\.\d+)?(?:e[+-]?\d+)?)"
 _FIGURES = {"min": "min_ms", "median": "p50_ms", "p95": "p95_ms", "max": "max_ms", "avg": "mean_ms"}
-_ON_GPU = r"be (completely|partially) executed by the delegate|Initializ\w+ (OpenCL|OpenGL|WebGPU)"
-_GPU_REFUSED = r"will not be executed by the delegate|GPU accelerator could not be loaded"
+_ON_GPU = r"Explicitly applied GPU delegate|Initializ\w+ (OpenCL|OpenGL|WebGPU)"
+_GPU_REFUSED = r"Though GPU delegate is explicitly applied|GPU accelerator could not be loaded"
 
 
 def _number(pattern: str, log: str) -> float | None:
@@ -54,7 +54,7 @@ def read_placement(log: str, processor: Processor) -> dict[str, Any]:
     refused = handed_on or re.search(_GPU_REFUSED, log)
     accelerated: bool | None
     if not refused and (gpu_has_all or re.search(_ON_GPU, log)):
-        whole = all(gpu_has_all) and "partially executed" not in log
+        whole = all(gpu_has_all) and not re.search("GPU delegate, .* partially", log)
         accelerated, note = True, None if whole else "part of the model fell back to the CPU"
     elif refused or on_xnnpack:
         accelerated, note = False, "the GPU was asked for, but LiteRT fell back to the CPU"

@@ -69,7 +69,8 @@ class Tool:
         self, file: ModelFile, processor: Processor, settings: Settings, seconds: float
     ) -> dict[str, Any]:
         count = round(seconds / max(settings.window_s, min(_MIN_WINDOW_S, seconds / 4)))
-        start, windows = monotonic(), []
+        start = monotonic()
+        windows: list[dict[str, Any]] = []
         for _ in range(count):
             window = self._time(file, processor, settings, 1, seconds / count)
             if not window["runs"]:
