@@ -6,7 +6,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from playwright.sync_api import expect, sync_playwright
+import pytest
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support import need
 
@@ -22,7 +23,7 @@ SOFTWARE_WEBGPU = [
     "--use-webgpu-adapter=swiftshader",
     "--enable-unsafe-swiftshader",
 ]
-PATIENCE_MS = 240_000
+PATIENCE_MS = 120_000
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -48,14 +49,21 @@ def tab(browser, address, preludes=None, **device):
     site = re.match(r"https?://[^/]+", address)[0]
     with browser.new_context(**device) as context:
         context.set_default_timeout(PATIENCE_MS)
-        own = (site, "blob:", "data:")
+        own = (site, "blob:", "data:", "chrome-error:")
         context.on("request", lambda it: it.url.startswith(own) or faults.append(it.url))
         for name in preludes or {}:
             context.route(f"**/edgeattn/{name}", patched)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
-        page.goto(address)
+        if address.startswith("https"):
+            # As a person does it: Chromium is more lenient when told to ignore certificates.
+            with pytest.raises(Error, match="ERR_CERT_AUTHORITY_INVALID"):
+                page.goto(address)
+            page.click("#details-button")
+            page.click("#proceed-link")
+        else:
+            page.goto(address)
         yield page
     assert not faults
 

@@ -175,6 +175,21 @@ def test_a_gpu_that_fails_the_golden_check_is_not_used(browser, site):
         expect(page.locator("#status")).to_contain_text("wasm · verified")
 
 
+def test_a_cast_at_the_boundary_does_not_keep_a_model_off_the_gpu(
+    browser, site, tiny_inpainter, tmp_path
+):
+    shutil.copytree(tiny_inpainter, tmp_path / "model", dirs_exist_ok=True)
+    edit_manifest(tmp_path / "model", lambda manifest: manifest["variants"].pop())
+    script = """async () => {
+      const { benchmark } = await import("../edgeattn/index.js");
+      const options = { targets: ["onnx"], backends: ["webgpu"], warmup: 0, runs: 1 };
+      return (await benchmark("../model", options).next()).value;
+    }"""
+    with tab(browser, f"{site}page/style.css", {"gpu.js": HARDWARE}) as page:
+        row = page.evaluate(script)
+    assert [row[key] for key in ("backend", "accelerated", "verified")] == ["webgpu", True, True]
+
+
 def test_says_what_is_wrong_with_a_bundle(browser, site, tmp_path):
     model = tmp_path / "model"
     golden = model / "golden/model-0-output0.bin"
@@ -190,6 +205,9 @@ def test_says_what_is_wrong_with_a_bundle(browser, site, tmp_path):
         rehashed = {"sha256": Blob.of(model, "golden/model-0-output0.bin").sha256}
         body = after(lambda it: it["variants"][0]["golden"][0]["outputs"][0].update(rehashed))
         expect(body).to_contain_text(re.compile("not verified.*fails its golden check", re.DOTALL))
+        expect(after(lambda it: it["model"].update(task=None))).to_contain_text(
+            "Measure", use_inner_text=True
+        )
         expect(after(lambda it: it["model"].update(task="depth"))).to_contain_text("task “depth”")
         expect(after(lambda it: it.update(format_version=2))).to_contain_text("2 is newer")
 

@@ -21,13 +21,13 @@ def cache(tmp_path_factory):
     return build_once(tmp_path_factory, "user-cache", lambda folder: folder.mkdir())
 
 
-def measure(bundle, *options, cache, tools, **context):
+def measure(bundle, *options, cache, tools):
     """The exit status, the rows, and the page's text."""
     stand_in(tools, "adb", "")
     path = f"{tools}{os.pathsep}{os.environ['PATH']}"
     with chromium() as browser, bench(bundle, *options, cache=cache, path=path) as run:
         assert run.address, run.said
-        with tab(browser, run.address, **PHONE, **context) as page:
+        with tab(browser, run.address, **PHONE) as page:
             expect(page.locator("#progress")).to_contain_text("results were sent")
             code, out = run.finish()
             assert page.evaluate("isSecureContext && crossOriginIsolated")
@@ -37,7 +37,7 @@ def measure(bundle, *options, cache, tools, **context):
 
 def test_both_runtimes_on_wasm_and_webgpu(classifier, cache, tmp_path):
     edit_manifest(classifier, lambda manifest: manifest["model"].update(name=LABELS[1]))
-    code, rows, text = measure(classifier, "--runs", 3, "--warmup", 1, cache=cache, tools=tmp_path)
+    code, rows, text = measure(classifier, "--runs", 3, "--warmup", 0, cache=cache, tools=tmp_path)
     assert code == 0
     assert [(row["target"], row["backend"]) for row in rows] == [
         (target, backend)
@@ -90,5 +90,5 @@ def test_lan_is_a_secure_context_with_threads(classifier, cache, tmp_path):
 if __name__ == "__main__":
     bundle, user_cache, scratch = map(Path, sys.argv[1:])
     lan = ["--lan", "--processor", "cpu", "--threads", 2, "--runs", 1, "--warmup", 0]
-    result = measure(bundle, *lan, cache=user_cache, tools=scratch, ignore_https_errors=True)
+    result = measure(bundle, *lan, cache=user_cache, tools=scratch)
     print(json.dumps(result[1]))

@@ -1,5 +1,5 @@
 // Result rows for a bundle in this browser. Each is measured in a fresh worker.
-import { openBundle, TARGETS, targetsOf } from "./bundle.js";
+import { openBundle, TARGETS, targetsOf, verdict } from "./bundle.js";
 import { describeDevice } from "./device.js";
 import { findGpu } from "./gpu.js";
 import { Remote } from "./remote.js";
@@ -32,7 +32,9 @@ async function measure(bundle, variant, options, gpu) {
     const { name, threads } = await remote.call("start", bundle, options);
     Object.assign(row, { runtime: name, threads: gpu ? null : threads, chip: gpu?.name ?? null });
     if (!gpu && threads < options.threads) {
-      const cause = crossOriginIsolated ? "this browser gives" : "a page that is not cross-origin isolated gets";
+      const cause = crossOriginIsolated
+        ? "this browser gives"
+        : "a page that is not cross-origin isolated gets";
       notes.push(`${options.threads} threads were asked for, but ${cause} only ${threads}`);
     }
     const { loadMs, onGpu } = await remote.call("load", variant);
@@ -41,7 +43,7 @@ async function measure(bundle, variant, options, gpu) {
     Object.assign(row, await remote.call("measure", variant, options));
     Object.assign(row, { accelerated, load_ms: loadMs });
     const { failures, snrDb } = await remote.call("verify", variant);
-    Object.assign(row, { verified: !failures.length, snr_db: snrDb });
+    Object.assign(row, { verified: verdict(bundle, failures), snr_db: snrDb });
     notes.push(...failures);
   } catch (error) {
     notes.push(error.message);
@@ -69,9 +71,15 @@ export async function* benchmark(address, options = {}) {
     for (const target of chosen) {
       for (const [variant, { files }] of variants.entries()) {
         const { path, sha256 } = files.find((it) => it.target === target).file;
-        const subject = { target, file: path, backend: gpu?.software ? "webgpu-software" : backend };
+        const subject = {
+          target,
+          file: path,
+          backend: gpu?.software ? "webgpu-software" : backend,
+        };
         onStart?.(subject);
         const wanted = { threads: 1, ...settings, target, backend };
+        // An emulated GPU takes seconds for each run, and its speed is of no interest.
+        if (gpu?.software && !wanted.runs) Object.assign(wanted, { warmup: 0, runs: 3 });
         const observed = await measure(bundle, variant, wanted, gpu);
         yield { device: "browser", ...device, ...subject, sha256, precision, ...observed };
       }

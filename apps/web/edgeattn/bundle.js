@@ -1,4 +1,5 @@
 // Reading a bundle over HTTP.
+import { download } from "./download.js";
 
 const FORMAT = "edgeattn-bundle";
 const FORMAT_VERSION = 1;
@@ -16,12 +17,6 @@ export const ARRAYS = {
   int64: BigInt64Array,
   bool: Uint8Array,
 };
-
-async function download(url) {
-  const response = await fetch(url, { cache: "no-cache" });
-  if (!response.ok) throw new Error(`${url}: cannot be fetched: HTTP ${response.status}`);
-  return response;
-}
 
 /** `address` is the bundle's folder, and may be relative to the page. */
 export async function openBundle(address) {
@@ -41,6 +36,11 @@ export async function openBundle(address) {
 export function targetsOf({ manifest }) {
   const { files } = manifest.variants[0];
   return Object.keys(TARGETS).filter((target) => files.some((file) => file.target === target));
+}
+
+/** Null for a bundle without accuracy limits, where passing them shows nothing. */
+export function verdict({ manifest }, failures) {
+  return failures.length ? false : manifest.accuracy_checks || null;
 }
 
 /** A file's bytes. Outside a secure context there is no SHA-256, and only the length is checked. */

@@ -10,8 +10,8 @@ export interface Model {
   readonly runtime: string;
   readonly backend: Backend;
   readonly threads: number;
-  /** Whether the golden cases matched on `backend`. Never false on WebGPU. */
-  readonly verified: boolean;
+  /** Whether the golden cases matched on `backend`. Null for a bundle without accuracy checks. */
+  readonly verified: boolean | null;
   /** Sentences for the user, such as why the GPU is not used. */
   readonly notes: string[];
 

@@ -1,6 +1,7 @@
 // LiteRT.js. See session.js for what a runtime's `start` gives.
 import { loadAndCompile, loadLiteRt, supportsFeature, Tensor } from "../vendor/litert/index.js";
 import version from "../vendor/litert/version.js";
+import { threadScript } from "./download.js";
 
 const FOLDER = new URL("../vendor/litert/", import.meta.url).href;
 
@@ -18,10 +19,12 @@ async function run(model, specs, inputs) {
 export async function start(backend, wantedThreads) {
   const threads = (await supportsFeature("relaxedSimd")) ? wantedThreads : 1;
   // In a worker, Emscripten would look for its files beside worker.js.
-  self.Module = {
-    locateFile: (name) => FOLDER + name,
-    mainScriptUrlOrBlob: `${FOLDER}litert_wasm_threaded_internal.js`,
-  };
+  self.Module = { locateFile: (name) => FOLDER + name };
+  if (threads > 1) {
+    self.Module.mainScriptUrlOrBlob = await threadScript(
+      `${FOLDER}litert_wasm_threaded_internal.js`,
+    );
+  }
   // Without JSPI, one operator that the GPU lacks sends the whole model to the CPU.
   const jspi = backend === "webgpu" && (await supportsFeature("jspi"));
   await loadLiteRt(FOLDER, { threads: threads > 1, jspi });

@@ -1,5 +1,5 @@
 // A bundle's model, loaded in a worker on a back end that has been checked.
-import { openBundle, targetsOf } from "./bundle.js";
+import { openBundle, targetsOf, verdict } from "./bundle.js";
 import { findGpu } from "./gpu.js";
 import { Remote } from "./remote.js";
 
@@ -17,7 +17,9 @@ class Model {
   #require(task) {
     const { name, task: actual } = this.manifest.model;
     if (actual !== task) {
-      throw new Error(`${name} is not for ${task}, but for ${actual ?? "raw tensors, through run"}`);
+      throw new Error(
+        `${name} is not for ${task}, but for ${actual ?? "raw tensors, through run"}`,
+      );
     }
   }
 
@@ -58,7 +60,7 @@ async function open(bundle, options, objection = () => null) {
       runtime: runtime.name,
       threads: runtime.threads,
       backend: options.backend,
-      verified: !failures.length,
+      verified: verdict(bundle, failures),
       notes: failures.length ? [`The model fails its golden check here: ${failures[0]}.`] : [],
     });
   } catch (error) {
@@ -67,11 +69,14 @@ async function open(bundle, options, objection = () => null) {
   }
 }
 
-/** With `insisting`, a GPU is used even where the CPU is likely to be faster. */
+/** With `insisting`, a GPU is used even where the CPU is likely to be the better choice. */
 async function openOnGpu(bundle, options, insisting) {
   const gpu = await findGpu();
   if (gpu.missing) throw new Error(gpu.missing);
   if (gpu.software && !insisting) throw new Error("this browser's WebGPU is emulated in software");
+  if (!bundle.manifest.accuracy_checks && !insisting) {
+    throw new Error("the bundle was exported without accuracy checks");
+  }
   const model = await open(bundle, { ...options, backend: "webgpu" }, (onGpu, failures) => {
     if (onGpu === "none" || (onGpu === "part" && !insisting)) return "it lacks some operators";
     return failures.length ? `it fails the golden check: ${failures[0]}` : null;

@@ -1,23 +1,55 @@
 // ONNX Runtime Web. See session.js for what a runtime's `start` gives.
+import { threadScript } from "./download.js";
+
+// The runtime tells where it put each operator only in its verbose log, which goes here.
+let log = null;
+const printError = console.error;
+console.error = (...parts) => (log ? log.push(parts.join(" ")) : printError(...parts));
+
+/** A picture's last step, to uint8, does not count against the whole: WebGPU cannot take it. */
+async function placement(createVerbose, { outputs }) {
+  const lines = (log = []);
+  await createVerbose()
+    .then((session) => session.release())
+    .finally(() => (log = null));
+  const placed = (provider) => lines.findIndex((line) => line.includes(`placed on [${provider}`));
+  if (placed("WebGpu") < 0) return "none";
+  const heading = placed("CPU");
+  const count = Number(/nodes: (\d+)/.exec(lines[heading])?.[1]);
+  const onlyCasts = lines
+    .slice(heading + 1, heading + 1 + count)
+    .every((it) => / (Cast|QuantizeLinear) \(/.test(it));
+  return onlyCasts && count <= outputs.filter((it) => it.dtype === "uint8").length
+    ? "whole"
+    : "part";
+}
 
 export async function start(backend, threads) {
   // The build without WebGPU is half the download.
   const ort = await import(`../vendor/onnx/ort.${backend}.min.mjs`);
   ort.env.wasm.numThreads = threads;
+  if (threads > 1) {
+    const stem = new URL("../vendor/onnx/ort-wasm-simd-threaded", import.meta.url);
+    ort.env.wasm.wasmPaths = { mjs: await threadScript(`${stem}.mjs`), wasm: `${stem}.wasm` };
+  }
   ort.env.webgpu.powerPreference = "high-performance";
+
+  // The runtime starts with its first session, even one that fails. That is no part of load time.
+  const executionProviders = [backend];
+  await ort.InferenceSession.create(new Uint8Array(), { executionProviders }).catch(() => {});
 
   async function load(bytes, signature, precision) {
     // Otherwise the optimiser takes the image's DequantizeLinear for int8, and adds a
     // QuantizeLinear, which WebGPU lacks.
     const common = precision === "int8" ? {} : { disable_quant_qdq: "1" };
-    const create = (options) =>
+    const create = (options, logSeverityLevel = 3) =>
       ort.InferenceSession.create(bytes, {
-        executionProviders: [backend],
-        logSeverityLevel: 3,
+        executionProviders,
+        logSeverityLevel,
         extra: { session: { ...common, ...options } },
       });
     let began = performance.now();
-    // Forbidding the CPU is the only way to learn whether it would be used.
+    // Where this succeeds, there is no need to load the model again for its log.
     const whole =
       backend === "webgpu" && (await create({ disable_cpu_ep_fallback: "1" }).catch(() => null));
     if (!whole) began = performance.now();
@@ -32,7 +64,9 @@ export async function start(backend, threads) {
       const outputs = await session.run(Object.fromEntries(feeds));
       return session.outputNames.map((name) => outputs[name].data);
     }
-    return { run, loadMs, onGpu: backend === "wasm" ? "none" : whole ? "whole" : "part" };
+    if (backend === "wasm") return { run, loadMs, onGpu: "none" };
+    const onGpu = whole ? "whole" : await placement(() => create({}, 0), signature);
+    return { run, loadMs, onGpu };
   }
   return { name: `onnxruntime-web ${ort.env.versions.web}`, threads, load };
 }

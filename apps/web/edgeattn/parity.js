@@ -67,7 +67,8 @@ export function easedForAccelerator(recorded) {
 /** One clause for each figure that misses its recorded limit. */
 export function failures(checks, recorded) {
   return checks.flatMap(({ output, metric, value }) => {
-    const limit = recorded.find((it) => it.output === output && it.metric === metric)?.limit ?? null;
+    const limit =
+      recorded.find((it) => it.output === output && it.metric === metric)?.limit ?? null;
     if (limit === null || (LOWER_IS_BETTER.includes(metric) ? value <= limit : value >= limit)) {
       return [];
     }

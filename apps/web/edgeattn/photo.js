@@ -53,7 +53,9 @@ export async function readMask(source, photo) {
   const { width, height, data } = rgb;
   // A mask painted on screen is smaller than the photo, and its sides are rounded.
   if (Math.abs(width * photo.height - height * photo.width) > photo.width + photo.height) {
-    throw new Error(`the mask is ${width}x${height}, but the photo is ${photo.width}x${photo.height}`);
+    throw new Error(
+      `the mask is ${width}x${height}, but the photo is ${photo.width}x${photo.height}`,
+    );
   }
   let levels = new Uint16Array(width * height);
   for (let at = 0; at < levels.length; at++) {

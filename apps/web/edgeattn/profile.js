@@ -1,12 +1,13 @@
 // Finding the ICC profile in a JPEG or PNG file.
 import { pipe } from "./png.js";
 
-const text = (bytes, start, length) => String.fromCharCode(...bytes.subarray(start, start + length));
+const text = (bytes, start, length) =>
+  String.fromCharCode(...bytes.subarray(start, start + length));
 
 function inJpeg(bytes, view) {
   const [APP2, START_OF_SCAN] = [0xffe2, 0xffda];
   const pieces = [];
-  for (let at = 2; at + 4 < bytes.length && view.getUint16(at) !== START_OF_SCAN; ) {
+  for (let at = 2; at + 4 < bytes.length && view.getUint16(at) !== START_OF_SCAN;) {
     const end = at + 2 + view.getUint16(at + 2);
     if (view.getUint16(at) === APP2 && text(bytes, at + 4, 12) === "ICC_PROFILE\0") {
       pieces[bytes[at + 16]] = bytes.subarray(at + 18, end);

@@ -32,7 +32,11 @@ export async function openSession(runtime, bundle, variant, target) {
   const [bytes, golden] = await Promise.all([readBlob(bundle, file), readGolden(bundle, variant)]);
   const model = await runtime.load(new Uint8Array(bytes), signature, bundle.manifest.precision);
   const run = async (inputs) =>
-    conform(await model.run(conform(inputs, signature.inputs, "input")), signature.outputs, "output");
+    conform(
+      await model.run(conform(inputs, signature.inputs, "input")),
+      signature.outputs,
+      "output",
+    );
 
   async function verify() {
     const actual = [];

@@ -16,11 +16,16 @@ async function withModel(activity, action) {
   const current = loading;
   const model = await current;
   const say = (status, notes) => {
-    if (current === loading) [byId("status").textContent, byId("notes").textContent] = [status, notes];
+    if (current === loading)
+      [byId("status").textContent, byId("notes").textContent] = [status, notes];
   };
   say(activity, model.notes.join(" "));
   try {
     return await action(model);
+  } catch (error) {
+    if (current === loading) throw error;
+    // Another runtime or back end was chosen meanwhile, which closed this model.
+    return withModel(activity, action);
   } finally {
     const verdict = model.verified ? "verified" : "not verified";
     say(`${model.runtime} · ${model.backend} · ${verdict}`, model.notes.join(" "));
@@ -28,7 +33,10 @@ async function withModel(activity, action) {
 }
 
 async function reload() {
-  loading?.then((model) => model.close(), () => {});
+  loading?.then(
+    (model) => model.close(),
+    () => {},
+  );
   [byId("status").textContent, byId("notes").textContent] = ["Loading the model…", ""];
   loading = loadModel(BUNDLE, { target: byId("target").value, backend: byId("backend").value });
   loading.catch(() => (byId("status").textContent = "The model did not load."));
@@ -72,7 +80,9 @@ function setUpBenchmark() {
   byId("measure").onclick = reporting(async () => {
     byId("measure").disabled = byId("export").disabled = true;
     try {
-      const { rows } = await showBenchmark(BUNDLE, { sustainSeconds: Number(byId("sustain").value) });
+      const { rows } = await showBenchmark(BUNDLE, {
+        sustainSeconds: Number(byId("sustain").value),
+      });
       const json = new Blob([JSON.stringify(rows, null, 1)], { type: "application/json" });
       byId("export").onclick = () => save(json, "rows.json");
       byId("export").disabled = false;

@@ -7,9 +7,11 @@ sessionStorage.tab ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 async function post(name, body) {
   const headers = { "Content-Type": "application/json", "X-Tab": sessionStorage.tab };
-  const response = await fetch(name, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("edgeattn bench is no longer listening.");
-  });
+  const response = await fetch(name, { method: "POST", headers, body: JSON.stringify(body) }).catch(
+    () => {
+      throw new Error("edgeattn bench is no longer listening.");
+    },
+  );
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }

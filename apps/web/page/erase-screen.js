@@ -76,7 +76,9 @@ export function eraseScreen({ withModel, show }) {
     open(photo) {
       const { naturalWidth: width, naturalHeight: height } = byId("photo");
       const scale = Math.min(1, MAX_MASK_SIDE / Math.max(width, height));
-      [canvas.width, canvas.height] = [width, height].map((n) => Math.max(1, Math.round(n * scale)));
+      [canvas.width, canvas.height] = [width, height].map((n) =>
+        Math.max(1, Math.round(n * scale)),
+      );
       [versions, strokes] = [[photo], []];
       refresh();
     },

@@ -4,24 +4,36 @@ import { benchmark } from "../edgeattn/index.js";
 import { byId, element } from "./dom.js";
 
 const BACKENDS = { wasm: "WASM", webgpu: "WebGPU", "webgpu-software": "WebGPU (software)" };
-const VERDICTS = { true: ["good", "Verified"], false: ["bad", "Not verified"], null: ["bad", "Failed"] };
+const VERDICTS = {
+  true: ["good", "Verified"],
+  false: ["bad", "Not verified"],
+  null: ["note", "Unchecked"],
+};
 
 const title = (row) => `${TARGETS[row.target]} on ${BACKENDS[row.backend]}`;
 const ms = (value) => (value === null ? "–" : value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0));
 
 function timeline(windows) {
   const slowest = Math.max(...windows.map((it) => it.p50_ms));
-  const bars = windows.map((it) => element("i", { style: `height:${(100 * it.p50_ms) / slowest}%` }));
+  const bars = windows.map((it) =>
+    element("i", { style: `height:${(100 * it.p50_ms) / slowest}%` }),
+  );
   const [first, last] = [windows[0], windows.at(-1)];
   const caption = `${ms(first.p50_ms)} ms at first, ${ms(last.p50_ms)} ms after ${Math.round(last.seconds)} s`;
   return [element("div", { className: "timeline" }, ...bars), element("p", {}, caption)];
 }
 
 function card(row) {
-  const [tone, verdict] = VERDICTS[row.verified];
-  const figures = { p50: row.p50_ms, p90: row.p90_ms, "First run": row.first_run_ms, Load: row.load_ms };
-  const threads = row.threads && `${row.threads} thread${row.threads > 1 ? "s" : ""}`;
-  const facts = [row.file, row.precision, row.runtime, threads, row.chip, `${row.runs} runs`];
+  const [tone, verdict] = row.runs ? VERDICTS[row.verified] : ["bad", "Did not run"];
+  const figures = {
+    p50: row.p50_ms,
+    p90: row.p90_ms,
+    "First run": row.first_run_ms,
+    Load: row.load_ms,
+  };
+  const counted = (count, noun) => count && `${count}\u00a0${noun}${count > 1 ? "s" : ""}`;
+  const [threads, runs] = [counted(row.threads, "thread"), counted(row.runs, "run")];
+  const facts = [row.file, row.precision, row.runtime, threads, row.chip, runs];
   return element(
     "article",
     {},
@@ -43,7 +55,8 @@ function card(row) {
 export async function showBenchmark(bundle, options, onRow = () => {}) {
   const progress = byId("progress");
   const result = { rows: [], skipped: null };
-  const onStart = (next) => (progress.textContent = `Measuring ${title(next)}. Keep this page open.`);
+  const onStart = (next) =>
+    (progress.textContent = `Measuring ${title(next)}. Keep this page open.`);
   const onSkip = (reason) => (result.skipped = `WebGPU was left out: ${reason}.`);
   byId("rows").replaceChildren();
   // A phone that locks its screen suspends the page.

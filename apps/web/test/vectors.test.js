@@ -18,8 +18,18 @@ function each(name, check) {
 
 const bytes = (base64) => new Uint8Array(Buffer.from(base64, "base64"));
 const size = ([height, width]) => ({ width, height });
-const box = ({ left, top, right, bottom }) => ({ left, top, width: right - left, height: bottom - top });
-const picture = ({ width, height, data }, channels = 3) => ({ width, height, channels, data: bytes(data) });
+const box = ({ left, top, right, bottom }) => ({
+  left,
+  top,
+  width: right - left,
+  height: bottom - top,
+});
+const picture = ({ width, height, data }, channels = 3) => ({
+  width,
+  height,
+  channels,
+  data: bytes(data),
+});
 
 function assertClose(actual, expected) {
   assert.deepEqual(Object.keys(actual).sort(), Object.keys(expected).sort());
@@ -46,11 +56,16 @@ each("plan_crop", ({ hole, photo, sizes, expected }) => {
 });
 
 each("inpaint", async ({ image, mask, sizes, calls, expected }) => {
-  const actual = await inpaint(picture(image), picture(mask, 1), sizes.map(size), (pixels, hole) => {
-    const call = calls.shift();
-    assert.deepEqual([pixels, hole], [bytes(call.image.data), bytes(call.mask.data)]);
-    return bytes(call.output.data);
-  });
+  const actual = await inpaint(
+    picture(image),
+    picture(mask, 1),
+    sizes.map(size),
+    (pixels, hole) => {
+      const call = calls.shift();
+      assert.deepEqual([pixels, hole], [bytes(call.image.data), bytes(call.mask.data)]);
+      return bytes(call.output.data);
+    },
+  );
   assert.deepEqual(actual, picture(expected));
   assert.equal(calls.length, 0);
 });
@@ -58,17 +73,23 @@ each("inpaint", async ({ image, mask, sizes, calls, expected }) => {
 each("parity", (given) => {
   const { signature, golden_checks: limits } = given;
   const tensors = (cases, specs) =>
-    cases.map((one) => one.map((data, index) => new ARRAYS[specs[index].dtype](bytes(data).buffer)));
+    cases.map((one) =>
+      one.map((data, index) => new ARRAYS[specs[index].dtype](bytes(data).buffer)),
+    );
   const checks = compare(
     signature,
     tensors(given.inputs, signature.inputs),
     tensors(given.expected, signature.outputs),
     tensors(given.actual, signature.outputs),
   );
-  const named = (list) => Object.fromEntries(list.map((it) => [`${it.output} ${it.metric}`, it.value]));
+  const named = (list) =>
+    Object.fromEntries(list.map((it) => [`${it.output} ${it.metric}`, it.value]));
   assertClose(named(checks), named(given.checks));
   assert.equal(!failures(checks, limits).length, given.verified);
-  assert.equal(!failures(checks, easedForAccelerator(limits)).length, given.verified_on_accelerator);
+  assert.equal(
+    !failures(checks, easedForAccelerator(limits)).length,
+    given.verified_on_accelerator,
+  );
 });
 
 each("timing", ({ times_ms: times, expected }) => assertClose(summarise(times), expected));

@@ -28,10 +28,7 @@ def _served_files(job: Job) -> dict[str, Path]:
     for name, folder in (folders | {"vendor": fetch_runtimes(job.say)}).items():
         for path in filter(Path.is_file, folder.rglob("*")):
             files[f"{name}/{path.relative_to(folder).as_posix()}"] = path
-    paths = [MANIFEST]
-    for variant, file in job.files:
-        golden = [blob for case in variant.golden for blob in (*case.inputs, *case.outputs)]
-        paths += [blob.path for blob in (file.file, *golden)]
+    paths = [MANIFEST, *(blob.path for blob in job.blobs)]
     return files | {f"bundle/{path}": job.folder / path for path in paths}
 
 
