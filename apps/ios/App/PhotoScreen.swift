@@ -51,7 +51,7 @@ struct PhotoScreen: View {
     @ViewBuilder private var messages: some View {
         if let failure = workspace.failure { Text(failure).foregroundColor(.red) }
         if let model = workspace.model {
-            Text("\(model.units.title) · \(model.verified ? "verified" : "not verified")").foregroundColor(.secondary)
+            Text("\(model.units.title) · \(model.verified == true ? "verified" : "not verified")").foregroundColor(.secondary)
             ForEach(model.notes, id: \.self) { Text($0).foregroundColor(.orange) }
         }
     }

@@ -45,7 +45,8 @@ public struct Benchmark: Sendable {
             row.loadMs = session.runner.loadMs
             try time(session.runner.prediction(session.goldenInputs[0]), into: &row, engine)
             let (failures, snrDb) = try session.verify()
-            (row.verified, row.snrDb, notes) = (failures.isEmpty, snrDb, failures)
+            row.verified = bundle.manifest.verdict(passed: failures.isEmpty)
+            (row.snrDb, notes) = (snrDb, failures)
             if choice == .cpuOnly {
                 row.accelerated = false
             } else if let share = await session.runner.cpuShare() {

@@ -5,8 +5,8 @@ public actor EdgeModel {
     public nonisolated let manifest: Manifest
     /// The units in use: those asked for, or the CPU if they failed.
     public nonisolated let units: ComputeUnits
-    /// Whether the golden cases matched on `units`. Only ever false on the CPU.
-    public nonisolated let verified: Bool
+    /// Whether the golden cases matched on `units`. Nil for a bundle without accuracy checks.
+    public nonisolated let verified: Bool?
     /// Sentences for the user, such as why the chosen units are not used.
     public nonisolated let notes: [String]
     private let sessions: [Session]
@@ -36,7 +36,7 @@ public actor EdgeModel {
         if let failure = opened.failure { notes.append("The model fails its golden check here: \(failure).") }
         self.manifest = bundle.manifest
         self.units = trusted == nil ? .cpuOnly : wanted
-        self.verified = opened.failure == nil
+        self.verified = bundle.manifest.verdict(passed: opened.failure == nil)
         self.notes = notes
         self.sessions = opened.sessions
     }

@@ -10,7 +10,11 @@ public struct Manifest: Decodable, Sendable {
 
     public let model: About
     public let precision: String
+    public let accuracyChecks: Bool
     public let variants: [Variant]
+
+    /// Nil for a bundle without accuracy limits, where passing them shows nothing.
+    func verdict(passed: Bool) -> Bool? { passed && !accuracyChecks ? nil : passed }
 }
 
 /// The model at one input size.

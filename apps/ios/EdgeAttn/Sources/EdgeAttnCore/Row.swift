@@ -48,6 +48,7 @@ public struct Row: Encodable, Sendable {
     @Nullable public var verified: Bool? = nil
     @Nullable public var snrDb: Double? = nil
     @Nullable public var thermal: String? = nil
+    @Nullable public var temperatureC: Double? = nil
     public var timeline: [Window] = []
     @Nullable public var note: String? = nil
 

@@ -51,7 +51,7 @@ final class ModelTests: XCTestCase {
         for (wanted, used, reason) in outcomes {
             let model = try await EdgeModel(engine.bundle, units: wanted, engine: engine)
             XCTAssertEqual(model.units, used)
-            XCTAssertTrue(model.verified)
+            XCTAssertEqual(model.verified, true)
             XCTAssertEqual(model.notes.map { $0.contains(reason ?? "") }, reason == nil ? [] : [true])
         }
     }
@@ -59,7 +59,7 @@ final class ModelTests: XCTestCase {
     func testTheCpuIsHeldToTheRecordedLimits() async throws {
         let engine = try engine([.cpuOnly: 1.001])
         let model = try await EdgeModel(engine.bundle, units: .cpuOnly, engine: engine)
-        XCTAssertFalse(model.verified)
+        XCTAssertEqual(model.verified, false)
     }
 
     func testClassifiesAndRefusesAnotherTask() async throws {

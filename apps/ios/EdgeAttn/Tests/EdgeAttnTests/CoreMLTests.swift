@@ -17,7 +17,7 @@ final class CoreMLTests: XCTestCase {
 
     func testClassify() async throws {
         let model = try await EdgeModel.load(fixture("classifier"), units: .cpuOnly)
-        XCTAssertTrue(model.verified, "\(model.notes)")
+        XCTAssertEqual(model.verified, true, "\(model.notes)")
         let found = try await model.classify(photo())
         let scores = Dictionary(uniqueKeysWithValues: found.map { ($0.label, $0.score) })
         try JSONEncoder().encode(scores).write(to: fixture("scores.json"))
@@ -25,7 +25,7 @@ final class CoreMLTests: XCTestCase {
 
     func testErase() async throws {
         let model = try await EdgeModel.load(fixture("inpainter"), units: .cpuOnly)
-        XCTAssertTrue(model.verified, "\(model.notes)")
+        XCTAssertEqual(model.verified, true, "\(model.notes)")
         let original = try await photo()
         let hole = [UInt8](try Data(contentsOf: fixture("hole.bin")))
         let erased = try await model.erase(original, mask: Pixels(extent: original.rgb.extent, channels: 1, bytes: hole))
