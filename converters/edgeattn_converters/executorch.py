@@ -1,11 +1,15 @@
 """ExecuTorch, delegated to XNNPACK."""
 
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
+from executorch.exir.backend.canonical_partitioners.group_partitioner import GroupBasedPartitioner
 from torch.fx import Graph
+from torch.fx.passes.utils.fuser_utils import validate_partition
 
 from edgeattn.lowering.assemble import to_program
 from edgeattn.manifest import Signature
@@ -15,10 +19,20 @@ from edgeattn_converters.xnnpack_graph import fewer_transposes, int8_share
 
 __all__ = ["convert", "int8_share"]
 
+_merge_pair_by_pair = GroupBasedPartitioner._merge_partitions
+
+
+def _merge_partitions(partitioner: Any, partitions: dict[int, Any], *state: Any) -> None:
+    """One check for cycles if all can merge. A check per pair takes minutes on a large network."""
+    if validate_partition([node for part in partitions.values() for node in part.nodes]):
+        partitioner._can_merge_partitions = lambda *_: True
+    _merge_pair_by_pair(partitioner, partitions, *state)
+
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
     program = to_program(in_precision(graph, precision, "executorch"))
-    with fewer_transposes(), torch.no_grad():
+    quickly = patch.object(GroupBasedPartitioner, "_merge_partitions", _merge_partitions)
+    with fewer_transposes(), quickly, torch.no_grad():
         edge = to_edge_transform_and_lower(
             program,
             partitioner=[XnnpackPartitioner()],

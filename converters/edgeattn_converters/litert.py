@@ -14,7 +14,7 @@ from edgeattn.quantization.qdq import with_qdq
 from edgeattn.targets import Precision
 from edgeattn_converters.tflite_file import WITH_WEIGHTS, Op, TfliteFile
 from edgeattn_converters.tflite_int8 import fuse_int8, int8_share
-from edgeattn_converters.tflite_repairs import repair
+from edgeattn_converters.tflite_repairs import broadcast_at_rank_4, repair
 from edgeattn_converters.tflite_transposes import cancel_transposes
 
 __all__ = ["convert", "int8_share"]
@@ -56,5 +56,6 @@ def convert(graph: Graph, signature: Signature, precision: Precision, path: Path
         file.rewrite(_half_weights)
     if precision == "int8":
         fuse_int8(file)
-        cancel_transposes(file)
+    cancel_transposes(file)
+    file.rewrite(broadcast_at_rank_4)
     file.save(path)

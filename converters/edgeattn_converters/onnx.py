@@ -4,13 +4,17 @@ import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from onnxscript import opset20
+from torch.export import ExportedProgram
 from torch.fx import Graph
+from torch.onnx._internal.exporter import _fx_passes
+from torch.onnx._internal.exporter._fx_passes import decompose_with_registry
 
 from edgeattn.lowering.assemble import to_program
 from edgeattn.manifest import Signature
@@ -26,6 +30,13 @@ def _dequantize_channels(
 ) -> Any:
     zeros = opset20.Cast(zeros, to=TensorProto.INT8)
     return opset20.DequantizeLinear(levels, scales, zeros, axis=axis)
+
+
+def _decompose_if_needed(program: ExportedProgram, registry: Any) -> ExportedProgram:
+    """The exporter would trace the whole graph again, which takes half of its time."""
+    ops = {node.target for node in program.graph.nodes if node.op == "call_function"}
+    known = all(map(registry.is_registered, ops))
+    return program if known else decompose_with_registry(program, registry)
 
 
 def _dequantize_pixels(graph: onnx.GraphProto) -> None:
@@ -47,14 +58,15 @@ def _dequantize_pixels(graph: onnx.GraphProto) -> None:
 
 
 def convert(graph: Graph, signature: Signature, precision: Precision, path: Path) -> None:
-    converted = torch.onnx.export(
-        to_program(in_precision(graph, precision, "onnx")),
-        input_names=[spec.name for spec in signature.inputs],
-        output_names=[spec.name for spec in signature.outputs],
-        opset_version=OPSET,
-        verbose=False,
-        custom_translation_table={DEQUANTIZE_CHANNELS: _dequantize_channels},
-    )
+    with patch.object(_fx_passes, "decompose_with_registry", _decompose_if_needed):
+        converted = torch.onnx.export(
+            to_program(in_precision(graph, precision, "onnx")),
+            input_names=[spec.name for spec in signature.inputs],
+            output_names=[spec.name for spec in signature.outputs],
+            opset_version=OPSET,
+            verbose=False,
+            custom_translation_table={DEQUANTIZE_CHANNELS: _dequantize_channels},
+        )
     assert converted is not None
     model = converted.model_proto
     _dequantize_pixels(model.graph)

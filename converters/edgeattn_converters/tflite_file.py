@@ -60,13 +60,22 @@ class TfliteFile:
         sizes = self.tensors[tensor].shape
         return [] if sizes is None else list(map(int, sizes))
 
+    def grid(self, tensor: int) -> tuple[float, int] | None:
+        """An int8 tensor's scale and zero point."""
+        if self.tensors[tensor].type != Type.INT8:
+            return None
+        parameters = self.tensors[tensor].quantization
+        return float(parameters.scale[0]), int(parameters.zeroPoint[0])
+
+    def is_constant(self, tensor: int) -> bool:
+        data = self.model.buffers[self.tensors[tensor].buffer].data
+        return data is not None and len(data) > 0
+
     def constant(self, tensor: int, kind: Any = np.float32) -> NDArray[Any] | None:
         """The tensor's value, if it is a constant of that type."""
-        if tensor < 0 or self.tensors[tensor].type != TYPES[kind]:
+        if tensor < 0 or self.tensors[tensor].type != TYPES[kind] or not self.is_constant(tensor):
             return None
         data = self.model.buffers[self.tensors[tensor].buffer].data
-        if data is None or not len(data):
-            return None
         return np.frombuffer(data, kind).reshape(self.shape(tensor))
 
     def add_tensor(self, like: int, sizes: Sequence[int] | None = None) -> int:

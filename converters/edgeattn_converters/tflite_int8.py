@@ -21,7 +21,8 @@ _MOVES = {
     Op.RESHAPE: 1, Op.TRANSPOSE: 2, Op.SLICE: 2, Op.STRIDED_SLICE: 2, Op.PAD: 2, Op.MAX_POOL_2D: 2,
     Op.RESIZE_BILINEAR: 3, Op.REDUCE_MAX: 2, Op.CONCATENATION: 2,
 }  # fmt: skip
-_WEIGHTED = {Op.CONV_2D: 3, Op.DEPTHWISE_CONV_2D: 3, Op.FULLY_CONNECTED: 12, Op.TRANSPOSE_CONV: 3}
+# FULLY_CONNECTED with per-channel scales is version 12, which tflite-runtime 2.14 runs but refuses.
+_WEIGHTED = {Op.CONV_2D: 3, Op.DEPTHWISE_CONV_2D: 3, Op.FULLY_CONNECTED: 5, Op.TRANSPOSE_CONV: 3}
 _ARITHMETIC = {Op.ADD: 2, Op.SUB: 2, Op.MUL: 2, Op.MEAN: 2, Op.LOGISTIC: 2}
 
 
@@ -55,8 +56,9 @@ class _Fusion:
                 self.sink[given] = file.add_tensor(self.sink[output], file.shape(given))
 
     def grid(self, tensor: int) -> tuple[float, int]:
-        parameters = self.file.tensors[tensor].quantization
-        return float(parameters.scale[0]), int(parameters.zeroPoint[0])
+        grid = self.file.grid(tensor)
+        assert grid is not None
+        return grid
 
     def constant(self, values: Any, scales: Any, zero: int = 0, axis: int = 0) -> int:
         index = self.file.add_constant(np.asarray(values))

@@ -1,5 +1,6 @@
-"""Undoes the converter's own rewrites where they push an operator out of the delegates."""
+"""Undoes the converter's own rewrites where a delegate refuses them, or gets them wrong."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from edgeattn_converters.tflite_file import Op, TfliteFile
 
 # XNNPACK joins no more tensors at once.
 _MAX_PARTS = 5
+_BINARY = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.MAXIMUM, Op.MINIMUM, Op.SQUARED_DIFFERENCE)
 
 
 def _joined(
@@ -79,6 +81,28 @@ def _without_adjoints(file: TfliteFile, operator: Any) -> list[Any]:
             operator.inputs[side] = turned
     options.adjX = options.adjY = False
     return [*operators, operator]
+
+
+def broadcast_at_rank_4(file: TfliteFile, operator: Any) -> list[Any] | None:
+    """Below rank 4, the GPU lines a constant's axes up wrongly, with no error."""
+    output = operator.outputs[0]
+    if file.code(operator) not in _BINARY or len(file.shape(output)) > 3:
+        return None
+    if all(not file.is_constant(x) or math.prod(file.shape(x)[:-1]) == 1 for x in operator.inputs):
+        return None
+
+    def widened(tensor: int) -> int:
+        return file.add_tensor(tensor, [1] * (4 - len(file.shape(tensor))) + file.shape(tensor))
+
+    operators = []
+    for side, tensor in enumerate(operator.inputs):
+        operator.inputs[side] = wide = widened(tensor)
+        if file.is_constant(tensor):
+            file.tensors[wide].buffer = file.tensors[tensor].buffer
+        else:
+            operators.append(reshaped(file, tensor, wide))
+    operator.outputs = [widened(output)]
+    return [*operators, operator, reshaped(file, operator.outputs[0], output)]
 
 
 def repair(file: TfliteFile, operator: Any) -> list[Any] | None:

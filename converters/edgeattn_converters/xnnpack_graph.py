@@ -1,4 +1,4 @@
-"""Removes the transposes that ExecuTorch's XNNPACK back end adds around ours.
+"""Removes the copies that ExecuTorch's XNNPACK back end adds around our transposes.
 
 The back end stores conv maps channels-last, and converts to and from PyTorch's order wherever a
 reshape or matmul meets one. Next to our own permutes those conversions cancel, but it has no
@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,16 +23,44 @@ from executorch.backends.xnnpack.serialization.xnnpack_graph_serialize import XN
 from executorch.exir._serialize._flatbuffer import _flatc_decompile
 from executorch.exir._serialize._program import deserialize_pte_binary
 
-_MOVES = (schema.XNNStaticTranspose, schema.XNNStaticReshape)
+_ALSO_IN_INT8 = (schema.XNNSigmoid, schema.XNNStaticConstantPad)
 
 
 def _input_fields(op: Any) -> list[str]:
     return [f.name for f in fields(op) if f.name.endswith("_id") and f.name != "output_id"]
 
 
+def _reshape(source: int, output: int, sizes: dict[int, list[int]]) -> Any:
+    return schema.XNNStaticReshape(len(sizes[output]), sizes[output], source, output, 0)
+
+
+def _stay_in_int8(graph: Any, sizes: dict[int, list[int]], grids: dict[int, Any]) -> None:
+    """The back end goes through float for these ops, though XNNPACK has them in int8."""
+    # For each float tensor that only restates an int8 one, that tensor.
+    levels: dict[int, int] = {}
+    producers: dict[int, Any] = {}
+    for node in graph.xnodes:
+        op = producers[node.xnode_union.output_id] = node.xnode_union
+        if isinstance(op, schema.XNNStaticReshape) and op.input_id in levels:
+            levels[op.output_id] = levels[op.input_id]
+        elif isinstance(op, schema.XNNConvert) and op.output_id not in grids:
+            if op.input_id in grids:
+                levels[op.output_id] = op.input_id
+        elif isinstance(op, schema.XNNConvert):
+            before, grid = producers.get(op.input_id), grids[op.output_id]
+            if op.input_id in levels and grids[levels[op.input_id]] == grid:
+                node.xnode_union = _reshape(levels[op.input_id], op.output_id, sizes)
+            elif isinstance(before, _ALSO_IN_INT8) and before.input_id in levels:
+                source = levels[before.input_id]
+                fits = isinstance(before, schema.XNNSigmoid) or grids[source] == grid
+                if fits and sizes[source] == sizes[before.input_id]:
+                    node.xnode_union = replace(before, input_id=source, output_id=op.output_id)
+
+
 def _compose_transposes(graph: Any, sizes: dict[int, list[int]]) -> None:
-    """One transpose for each run of them, or a reshape if that moves no data."""
+    """One transpose for each run of them, or a reshape if it moves no data or is a repeat."""
     transposes: dict[int, Any] = {}
+    first: dict[tuple[int, ...], int] = {}
     for node in graph.xnodes:
         if isinstance(op := node.xnode_union, schema.XNNStaticTranspose):
             if before := transposes.get(op.input_id):
@@ -40,10 +68,11 @@ def _compose_transposes(graph: Any, sizes: dict[int, list[int]]) -> None:
             transposes[op.output_id] = op
             moved = [axis for axis in op.perm if sizes[op.input_id][axis] > 1]
             if moved == sorted(moved):
-                new = sizes[op.output_id]
-                node.xnode_union = schema.XNNStaticReshape(
-                    len(new), new, op.input_id, op.output_id, 0
-                )
+                node.xnode_union = _reshape(op.input_id, op.output_id, sizes)
+            elif (key := (op.input_id, *op.perm)) in first:
+                node.xnode_union = _reshape(first[key], op.output_id, sizes)
+            else:
+                first[key] = op.output_id
 
 
 def _compose_reshapes(graph: Any, sizes: dict[int, list[int]]) -> None:
@@ -63,7 +92,7 @@ def _drop_unused(graph: Any) -> None:
     kept = []
     for node in reversed(graph.xnodes):
         op = node.xnode_union
-        if not isinstance(op, _MOVES) or op.output_id in used:
+        if op.output_id in used:
             used.update(getattr(op, name) for name in _input_fields(op))
             kept.append(node)
     graph.xnodes = kept[::-1]
@@ -74,8 +103,14 @@ def fewer_transposes() -> Iterator[None]:
     serialise = xnnpack_preprocess.serialize_xnnpack_binary
 
     def simplified(graph: Any, *args: Any) -> Any:
-        tensors = (getattr(v.xvalue_union, "tensor_value", v.xvalue_union) for v in graph.xvalues)
+        values = [value.xvalue_union for value in graph.xvalues]
+        tensors = (getattr(value, "tensor_value", value) for value in values)
         sizes = {tensor.id_out: list(tensor.dims) for tensor in tensors}
+        grids = {
+            v.tensor_value.id_out: v.quant_params for v in values if hasattr(v, "quant_params")
+        }
+        _stay_in_int8(graph, sizes, grids)
+        _compose_reshapes(graph, sizes)
         _compose_transposes(graph, sizes)
         _compose_reshapes(graph, sizes)
         _drop_unused(graph)

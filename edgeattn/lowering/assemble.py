@@ -6,8 +6,20 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._subclasses import FakeTensorMode
+from torch.export import ExportedProgram, ExportGraphSignature, ModuleCallEntry, ModuleCallSignature
+from torch.export.graph_signature import (
+    InputKind,
+    InputSpec,
+    OutputKind,
+    OutputSpec,
+    TensorArgument,
+)
 from torch.fx import Graph, GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.fx.node import map_aggregate
+from torch.fx.passes.fake_tensor_prop import FakeTensorProp
+from torch.utils import _pytree as pytree
 
 from edgeattn.lowering import ops
 from edgeattn.lowering.graph import arguments, aten, dtype, shape
@@ -57,5 +69,32 @@ def example_inputs(graph: Graph) -> tuple[Tensor, ...]:
     return tuple(torch.zeros(shape(x), dtype=dtype(x)) for x in graph.find_nodes(op="placeholder"))
 
 
-def to_program(graph: Graph) -> torch.export.ExportedProgram:
-    return torch.export.export(to_module(graph), example_inputs(graph))
+def to_program(graph: Graph) -> ExportedProgram:
+    """What `torch.export` would give. The graph is ATen already, so it is not traced again."""
+    module, inputs = to_module(graph), example_inputs(graph)
+    body, constants = module.graph, dict(module.named_buffers())
+    specs, first = [], next(iter(body.nodes))
+    for node in body.find_nodes(op="get_attr"):
+        with body.inserting_before(first):
+            lifted = body.placeholder(f"b_{node.target}")
+        node.replace_all_uses_with(lifted)
+        body.erase_node(node)
+        specs.append(InputSpec(InputKind.BUFFER, TensorArgument(lifted.name), node.target, True))
+    values = [*(constants[str(spec.target)] for spec in specs), *inputs]
+    specs += [
+        InputSpec(InputKind.USER_INPUT, TensorArgument(node.name), None)
+        for node in body.find_nodes(op="placeholder")[len(specs) :]
+    ]
+    ends = arguments(body.output_node())[0]
+    results = [OutputSpec(OutputKind.USER_OUTPUT, TensorArgument(end.name), None) for end in ends]
+    for node in body.nodes:
+        if node.op == "call_function":
+            node.meta["nn_module_stack"] = {"model": ("", "torch.nn.Module")}
+    root = GraphModule(nn.Module(), body)
+    FakeTensorProp(root, FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)).propagate(
+        *values
+    )
+    trees = pytree.tree_structure((inputs, {})), pytree.tree_structure(tuple(ends))
+    call = ModuleCallEntry("", ModuleCallSignature([], [], *trees))
+    signature = ExportGraphSignature(specs, results)
+    return ExportedProgram(root, body, signature, constants, {}, [call], (inputs, {}))

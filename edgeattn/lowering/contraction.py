@@ -8,20 +8,43 @@ them as simple as it can be.
 import math
 from dataclasses import replace
 from itertools import permutations
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.fx import Node
 
 from edgeattn.lowering import ops
-from edgeattn.lowering.graph import arguments, credited, is_op, reapply, shape
-from edgeattn.lowering.view import Arrangement, Factor, View, in_memory_order, transpose_cost
+from edgeattn.lowering.graph import Value, arguments, credited, is_op, reapply, shape
+from edgeattn.lowering.view import (
+    Arrangement,
+    Factor,
+    View,
+    in_memory_order,
+    merged,
+    transpose_cost,
+)
 
 _MAX_FACTORS = 3
+# Its last axis is padded to 64 bytes.
+_NEURAL_ENGINE_WIDTH = 32
+
+
+class Tail(NamedTuple):
+    """Constant features that follow the view's own: a spectrum's bias, in int8.
+
+    They are appended after the transpose, which then stays as simple as without them. `steps` are
+    the concatenation, and the roundings after it.
+    """
+
+    features: View
+    steps: list[Node]
 
 
 def _orders(factors: list[Factor]) -> list[tuple[Factor, ...]]:
-    return list(permutations(factors)) if len(factors) <= _MAX_FACTORS else [tuple(factors)]
+    if len(factors) > _MAX_FACTORS:
+        return [tuple(factors), tuple(in_memory_order(factors))]
+    return list(permutations(factors))
 
 
 def _positions(factors: list[Factor], wanted: tuple[Factor, ...]) -> Tensor:
@@ -66,15 +89,50 @@ def _reorder_producer(view: View) -> View:
     return replace(_restrided(view, order), base=base)
 
 
-def contract(view: View, weight: Tensor, bias: Tensor | None, sole_user: bool) -> View:
+def _with_feature_order(
+    view: View, weight: Tensor, order: tuple[Factor, ...]
+) -> tuple[View, Tensor]:
+    columns = _positions(list(view.axes[-1]), order)
+    columns = torch.cat([columns, torch.arange(len(columns), weight.shape[1])])
+    return replace(view, axes=(*view.axes[:-1], order)), weight[:, columns]
+
+
+def contract_as_conv(view: View, weight: Tensor, bias: Tensor | None) -> View:
+    """The Neural Engine's form: a 1x1 conv on (1, features, rows, a long last axis)."""
+    order = tuple(in_memory_order(view.axes[-1]))
+    if order != view.axes[-1]:
+        view, weight = _with_feature_order(view, weight, order)
+    arrangement = Arrangement(view, view.shape, whole=len(view.axes) - 1, last=True)
+    rows = arrangement.around(view)
+    count, features, _ = rows.shape
+    runs = merged(rows.axes[0])
+    width = 1
+    while runs and width < _NEURAL_ENGINE_WIDTH:
+        width *= runs.pop().size
+    planes = rows.permute((1, 0, 2)).reshape((1, features, count // width, width)).realise()
+    product = View.of(ops.Conv(planes, weight[:, :, None, None], bias).emit())
+    return arrangement.undo(product.permute((0, 2, 3, 1)), (*view.shape[:-1], len(weight)))
+
+
+def contract(
+    view: View, weight: Tensor, bias: Tensor | None, sole_user: bool, tail: Tail | None = None
+) -> View:
     """`sole_user` says that nothing else reads the view's base, which may then be rebuilt."""
     if sole_user:
         view = _reorder_producer(view)
     order = _best_order(view)[1]
     if order != view.axes[-1]:
-        weight = weight[:, _positions(list(view.axes[-1]), order)]
-        view = replace(view, axes=(*view.axes[:-1], order))
+        view, weight = _with_feature_order(view, weight, order)
     arrangement = Arrangement(view, view.shape, whole=len(view.axes) - 1, last=True)
-    rows = arrangement.around(view)
-    product = ops.linear(rows.reshape(rows.shape[:2]).realise(), weight, bias)
+
+    def as_rows(features: View) -> Value:
+        rows = arrangement.around(features)
+        return rows.reshape(rows.shape[:2]).realise()
+
+    x = as_rows(view)
+    if tail is not None:
+        x = credited(ops.cat([x, as_rows(tail.features)], 1), tail.steps[0])
+        for step in tail.steps[1:]:
+            x = reapply(step, x)
+    product = ops.linear(x, weight, bias)
     return arrangement.undo(View.of(product), (*view.shape[:-1], len(weight)))

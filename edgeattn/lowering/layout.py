@@ -16,7 +16,7 @@ from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
 from edgeattn.lowering import ops
-from edgeattn.lowering.contraction import contract
+from edgeattn.lowering.contraction import Tail, contract, contract_as_conv
 from edgeattn.lowering.forms import Forms
 from edgeattn.lowering.graph import (
     Value,
@@ -122,11 +122,8 @@ class _Layout:
             return emit(node.target, *given, like=like, **options)
 
         leader = self.leader(list(views.values()))
-        if (
-            self.forms.gates_channels_last
-            and leader.is_base
-            and sum(map(_is_strip, views.values())) == 1
-        ):
+        is_gated = sum(map(_is_strip_gate, node.all_input_nodes)) == 1
+        if self.forms.gates_channels_last and leader.is_base and is_gated:
             # Broadcasting along a short last axis is several times slower than along channels.
             turned = View.of(leader.permute(CHANNELS_LAST).realise()).permute(_CHANNELS_FIRST)
             views = {position: turned if v is leader else v for position, v in views.items()}
@@ -137,9 +134,13 @@ class _Layout:
             )
         arrangement = Arrangement(leader, shape(node))
         arranged = {position: arrangement.apply(view) for position, view in views.items()}
-        # Neighbouring axes that broadcast alike act as one.
-        axes = zip(*(view.shape for view in arranged.values()), strict=True)
-        groups = [list(group) for _, group in groupby(axes, lambda sizes: [n > 1 for n in sizes])]
+        axes = list(zip(*(view.shape for view in arranged.values()), strict=True))
+        # Accelerators tile a batch of one map well, and a few very long axes badly.
+        groups = [[sizes] for sizes in axes]
+        if len(groups) >= MAX_RANK:
+            # Neighbouring axes that broadcast alike act as one.
+            groups = [list(group) for _, group in groupby(axes, lambda ns: [n > 1 for n in ns])]
+        groups = [[]] * (MAX_RANK - len(groups)) + groups
         operands = {
             position: view.reshape(
                 [math.prod(sizes[i] for sizes in group) for group in groups]
@@ -200,27 +201,51 @@ class _Layout:
         return view
 
     def linear(self, node: Node, x: Value, weight: Tensor, bias: Tensor | None) -> View:
-        return contract(self.view(x), weight, bias, _only_path_from_matmul(x))
+        return self.contract(x, self.view(x), weight, bias)
+
+    def contract(
+        self, x: Value, view: View, weight: Tensor, bias: Tensor | None, tail: Tail | None = None
+    ) -> View:
+        if self.forms.neural_engine:
+            return contract_as_conv(view, weight, bias)
+        return contract(view, weight, bias, _only_path_from_matmul(x), tail)
 
     def conv(self, node: Node, x: Value, *_: Any) -> View | None:
         """A 1x1 conv of a map that is not stored as one, such as a spectrum, is a matmul."""
         conv, view = ops.Conv.of(node), self.view(x)
         if conv is None or not conv.is_pointwise or conv.groups > 1:
             return None
-        if view.is_base or len(view.sequence(self.map_order)) <= 1:
+        is_map = view.is_base or len(view.sequence(self.map_order)) <= 1
+        # The transpose back to a map is cheaper before the conv widens it.
+        widens = len(view.sequence(CHANNELS_LAST)) <= 1 and shape(node)[1] > shape(x)[1]
+        is_column = shape(x)[3] == 1 < shape(x)[2]
+        if (is_map or widens) and not (is_column and self.forms.neural_engine):
             return None
-        if len(view.sequence(CHANNELS_LAST)) <= 1 and shape(node)[1] > shape(x)[1]:
-            # The transpose back to a map is cheaper before the conv widens it.
-            return None
-        channels_last = view.permute(CHANNELS_LAST)
-        mixed = contract(
-            channels_last, conv.weight.flatten(1), conv.bias, _only_path_from_matmul(x)
-        )
+        tail = None
+        if not self.forms.neural_engine and (parts := _with_constant_tail(x)):
+            x, tail = parts
+        features = self.view(x).permute(CHANNELS_LAST)
+        mixed = self.contract(x, features, conv.weight.flatten(1), conv.bias, tail)
         return mixed.permute(_CHANNELS_FIRST)
 
 
-def _is_strip(view: View) -> bool:
-    return len(view.shape) == 4 and view.shape[1] > 1 and view.shape[2:].count(1) == 1
+def _is_strip_gate(x: Node) -> bool:
+    is_strip = rank(x) == 4 and shape(x)[1] > 1 and shape(x)[2:].count(1) == 1
+    return is_strip and is_op(x, ops.SIGMOID, ops.CLAMP)
+
+
+def _with_constant_tail(x: Value) -> tuple[Value, Tail] | None:
+    """The map to which `x` appends constant channels, and those."""
+    steps: list[Node] = []
+    while is_private(x, ops.on_grid):
+        steps.insert(0, x)
+        x = arguments(x)[0]
+    if not is_private(x, ops.CAT):
+        return None
+    (head, *rest), dim = arguments(x)
+    if dim != 1 or len(rest) != 1 or not isinstance(rest[0], Tensor):
+        return None
+    return head, Tail(View.of(rest[0]).permute(CHANNELS_LAST), [x, *steps])
 
 
 def _only_path_from_matmul(x: Value) -> bool:

@@ -1,4 +1,4 @@
-"""Reflect, replicate and circular padding, as slices and a concatenation."""
+"""Padding as a concatenation: of slices to reflect, replicate or wrap, or of constants."""
 
 from collections.abc import Sequence
 
@@ -35,6 +35,15 @@ def _pad(node: Node, x: Value, margins: Sequence[int], mode: str, _: object) -> 
     return pad_with_edges(x, margins, mode)
 
 
+def _constant(node: Node, x: Value, margins: Sequence[int], fill: float) -> Value | None:
+    if min(margins) < 0:
+        return None
+    for axis in range(len(margins) // 2):
+        x = ops.surround(x, rank(x) - 1 - axis, margins[2 * axis], margins[2 * axis + 1], fill)
+    return x
+
+
+CONSTANT_RULES: Rules = {ops.PAD: _constant}
 RULES: Rules = {aten.pad.default: _pad}
 CIRCULAR_RULES: Rules = {
     aten.pad.default: lambda node, x, margins, mode, _: (

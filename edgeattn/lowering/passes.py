@@ -15,27 +15,37 @@ from edgeattn.lowering import (
     gathering,
     hard_swish,
     movement,
+    narrow_groups,
     normalisation,
     padding,
     pooling,
     resizing,
     scales,
+    thin_conv,
     transposed_conv,
+    vectors,
     windows,
 )  # fmt: skip
+from edgeattn.lowering.blocked_maps import keep_maps_blocked
 from edgeattn.lowering.capture import Flat, capture
 from edgeattn.lowering.complex_numbers import lower_complex_numbers
 from edgeattn.lowering.forms import Forms, Native
 from edgeattn.lowering.graph import Rules, copy_graph, merge_duplicates, rewrite, rewrite_fully
 from edgeattn.lowering.layout import choose_layout
+from edgeattn.lowering.merged_convs import merge_convs
 
 _UNLESS_NATIVE: dict[Native, Rules] = {
     "edge_padding": padding.RULES,
     "layer_norm": normalisation.LAYER_NORM_RULES,
     "long_depthwise_kernels": depthwise.SHORT_RULES,
+    "narrow_groups": narrow_groups.RULES,
     "nearest_upsampling": resizing.NEAREST_RULES,
     "padded_max_pool": pooling.PADDED_MAX_RULES,
+    "doubling_transposed_conv": transposed_conv.PHASE_RULES,
     "padded_transposed_conv": transposed_conv.RULES,
+    "thin_conv": thin_conv.RULES,
+    # Last, since the rewrites above pad too.
+    "constant_padding": padding.CONSTANT_RULES,
 }
 
 
@@ -60,6 +70,7 @@ def simplify(graph: Graph) -> Graph:
     rewrite_fully(
         graph, movement.RULES, affine.RULES, broadcasting.GATE_RULES, coordinate_attention.RULES
     )
+    merge_convs(graph)
     return graph
 
 
@@ -70,6 +81,9 @@ def lower_for(shared: Graph, forms: Forms) -> Graph:
         if feature not in forms.native:
             rewrite(graph, rules)
     rewrite(graph, {**depthwise.RULES, **broadcasting.EXPAND_RULES})
+    if forms.blocked_maps:
+        rewrite_fully(graph, vectors.RULES, movement.RULES)
+        keep_maps_blocked(graph)
     graph = choose_layout(graph, forms)
     merge_duplicates(graph)
     return graph

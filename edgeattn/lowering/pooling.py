@@ -1,5 +1,6 @@
 """Adaptive, padded and ceil-mode pooling, as plain pooling."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -7,6 +8,7 @@ from torch.fx import Node
 from torch.nn import functional
 
 from edgeattn.lowering import ops
+from edgeattn.lowering.depthwise import depthwise
 from edgeattn.lowering.graph import Rules, Value, aten, dtype, emit, is_op, rank, shape
 from edgeattn.lowering.padding import pad_with_edges
 from edgeattn.spectral import pooling_matrix
@@ -54,7 +56,12 @@ def _average(node: Node, x: Value, *options: Sequence[int]) -> Value | None:
     divisors = ops.AVG_POOL(ones, *options) / average_pool(
         functional.pad(ones, margins), window, stride
     )
-    pooled = average_pool(emit(ops.PAD, x, margins, 0) if any(margins) else x, window, stride)
+    x = emit(ops.PAD, x, margins, 0) if any(margins) else x
+    # LiteRT's GPU fuses padding into a pool, and then leaves its zeros out of the mean.
+    box = torch.full((shape(x)[1], *window), 1 / math.prod(window), dtype=torch.float64)
+    pooled = (
+        depthwise(x, box, stride=stride) if is_op(x, ops.PAD) else average_pool(x, window, stride)
+    )
     return (
         pooled
         if torch.allclose(divisors, ones[..., :1, :1], 0, 1e-6)

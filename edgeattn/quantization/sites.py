@@ -10,7 +10,7 @@ from torch.fx import Graph, Node
 
 from edgeattn.lowering import ops
 from edgeattn.lowering.affine import has_weights
-from edgeattn.lowering.graph import arguments, aten, calls, is_op, origin
+from edgeattn.lowering.graph import arguments, aten, calls, is_op, is_private, origin
 
 ACTIVATIONS = (ops.RELU, ops.CLAMP)
 # These only select or copy values, so their result stays on their input's grid.
@@ -114,6 +114,8 @@ class Sites:
         for node in self.candidates:
             # Parts made only for a concatenation are computed straight onto its grid.
             for part in node.all_input_nodes if node.target is ops.CAT else ():
+                while part in inner and is_private(part, ops.RESHAPE, ops.PERMUTE):
+                    part = arguments(part)[0]
                 if len(part.users) == 1 and part not in follows and part.target is not ops.SIGMOID:
                     follows[part] = node
         leaders = [node for node in tensors if node not in follows]

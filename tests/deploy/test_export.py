@@ -23,7 +23,7 @@ EVERY_RUN = {
     "global_filter",
     "neural_operator",
     "equal_sides",
-    "transposed",
+    "generator",
     "reflect",
     "timm_eca",
     "timm_cbam",
