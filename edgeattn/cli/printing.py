@@ -10,7 +10,7 @@ from edgeattn.text import describe_heat, describe_size, figure, printable, yes_o
 
 if TYPE_CHECKING:
     from edgeattn.bench.rows import Row
-    from edgeattn.manifest import Manifest, ModelFile
+    from edgeattn.manifest import Manifest, ModelFile, Placement
 
 
 def print_json(value: object) -> None:
@@ -35,18 +35,24 @@ def parity(snr_db: float | None) -> str:
     return describe_snr(snr_db)
 
 
-def _partitions(file: "ModelFile") -> str:
-    if file.placement is None:
+def partitions(placement: "Placement | None") -> str:
+    if placement is None:
         return "-"
-    outside = sorted(set(file.placement.fallback_ops))
-    return str(file.placement.partitions) + (f" (outside: {', '.join(outside)})" if outside else "")
+    outside = sorted(set(placement.fallback_ops))
+    return str(placement.partitions) + (f" (outside: {', '.join(outside)})" if outside else "")
 
 
 def file_cells(file: "ModelFile") -> list[str]:
     from edgeattn.parity import worst_snr_db
 
     size = describe_size(file.file.bytes)
-    return [file.target, size, parity(worst_snr_db(file.checks)), file.method, _partitions(file)]
+    return [
+        file.target,
+        size,
+        parity(worst_snr_db(file.checks)),
+        file.method,
+        partitions(file.placement),
+    ]
 
 
 FILE_HEADERS = ["target", "size", "parity", "checked", "partitions"]

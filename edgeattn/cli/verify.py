@@ -1,21 +1,48 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from edgeattn.cli.options import BundleArgument, Json, Targets
-from edgeattn.cli.printing import parity, print_json, print_table
+from edgeattn.cli.printing import parity, partitions, print_json, print_table
+from edgeattn.errors import VerificationError
+
+if TYPE_CHECKING:
+    from edgeattn.accelerators import Finding
+
+
+def _cells(finding: "Finding") -> list[str]:
+    static = finding.method == "static"
+    placement = {True: "follows the rules" if static else "whole", False: "refused", None: "-"}
+    outside = ("breaks: " if static else "falls back: ") + ", ".join(finding.fallback_ops)
+    return [
+        finding.accelerator,
+        finding.method or "-",
+        outside if finding.fallback_ops else placement[finding.whole],
+        parity(finding.snr_db) + (", WRONG" if finding.matches is False else ""),
+        finding.note,
+    ]
 
 
 def verify(
     bundle: BundleArgument,
     targets: Targets = None,
+    accelerators: Annotated[
+        bool, Option(help="Also try each file on the GPU and NPU back ends that are installed.")
+    ] = True,
+    strict: Annotated[
+        bool,
+        Option("--strict", help="Fail unless each of those takes its file whole, and matches."),
+    ] = False,
+    timeout: Annotated[
+        float, Option(min=1, max=86400, help="Seconds that each of those may take.")
+    ] = 120,
     plot: Annotated[
         Path | None, Option(help="Draw an int8 bundle's per-layer error into this picture.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check a bundle's files against their hashes and golden outputs."""
+    """Check a bundle's files against their hashes and golden outputs, and on accelerators."""
     from edgeattn.bundle import load_bundle
 
     loaded = load_bundle(bundle)
@@ -23,10 +50,28 @@ def verify(
         from edgeattn.layer_errors import draw_layer_errors
 
         draw_layer_errors(loaded.manifest, plot)
-    results = loaded.verify(targets)
+    results = loaded.verify(targets, accelerators=accelerators or strict, timeout_s=timeout)
+    findings = [(result.file, result.accelerator) for result in results if result.accelerator]
     if as_json:
         print_json(results)
-        return
-    verdict = "ok" if loaded.manifest.accuracy_checks else "runs; exported without accuracy checks"
-    rows = ([r.file, r.target, parity(r.snr_db), r.method, verdict] for r in results)
-    print_table(["file", "target", "parity", "checked", ""], rows)
+    else:
+        verdict = (
+            "ok" if loaded.manifest.accuracy_checks else "runs; exported without accuracy checks"
+        )
+        print_table(
+            ["file", "target", "parity", "checked", "partitions", ""],
+            (
+                [r.file, r.target, parity(r.snr_db), r.method, partitions(r.placement), verdict]
+                for r in results
+            ),
+        )
+        if findings:
+            print()
+            print_table(
+                ["file", "accelerator", "checked", "placement", "parity", ""],
+                ([file, *_cells(finding)] for file, finding in findings),
+            )
+    if strict and (
+        failed := [f"{file} on {f.accelerator}" for file, f in findings if not f.passed]
+    ):
+        raise VerificationError(f"{bundle}: not shown to be whole and right: {', '.join(failed)}")
