@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from edgeattn.data.folders import evaluation_samples
+from edgeattn.data.splits import evaluation_samples
 from edgeattn.models.sources import open_task_model
 from edgeattn.tasks import TASKS
 from edgeattn.training.batches import Photos
@@ -43,15 +43,15 @@ def main():
 
     model, task = open_task_model(arguments.model), TASKS["inpainting"]
     size = (arguments.size,) * 2 if arguments.size else model.card.size
-    photos = Photos(evaluation_samples(arguments.data, labelled=False), model.card.about, size)
-    (images, masks), labels = photos[0, range(len(photos))]
+    photos = Photos(evaluation_samples(arguments.data, task.find).items, model.card.about, size)
+    (images, masks), truth = photos[0, range(len(photos))]
     graph = task.graph(model).eval()
     fills = {f"Telea, radius {radius}": telea(images, masks, radius) for radius in TELEA_RADII}
     fills["model"] = torch.cat(
         [graph(*pair) for pair in zip(images.split(8), masks.split(8), strict=True)]
     )
     for name, filled in fills.items():
-        psnr = task.score((images, masks), filled, labels).mean()
+        psnr = task.score(task.tally((images, masks), filled, truth))
         edges = edge_strength(filled, masks) / edge_strength(images, masks)
         print(f"{name}: hole PSNR {psnr:.2f} dB; edges {edges:.0%} as strong as the photos'")
     if arguments.picture:

@@ -10,16 +10,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeattn.accelerators import DEFAULT_TIMEOUT_S, Finding, check_accelerator
 from edgeattn.bench.rows import Row
 from edgeattn.errors import InputError, VerificationError
 from edgeattn.images import Photo, Pixels, Source, read_mask, read_photo
-from edgeattn.manifest import Check, Manifest, Method, ModelFile, TaskName, Variant, read_manifest
+from edgeattn.manifest import (
+    Check,
+    Manifest,
+    Method,
+    ModelFile,
+    Placement,
+    TaskName,
+    Variant,
+    read_manifest,
+)
 from edgeattn.parity import describe_failures, worst_snr_db
 from edgeattn.quiet import quiet
 from edgeattn.runtime import Session, open_session
 from edgeattn.runtime.classify import classify
+from edgeattn.runtime.detect import MIN_SCORE, Detection, detect
 from edgeattn.runtime.golden import replay
 from edgeattn.runtime.inpaint import inpaint
+from edgeattn.runtime.segment import segment
 from edgeattn.targets import Target, parse_target
 
 # Quickest to start first, with the module that each needs.
@@ -38,6 +50,8 @@ class Verification:
     method: Method
     snr_db: float | None
     checks: tuple[Check, ...]
+    placement: Placement | None
+    accelerator: Finding | None
 
 
 class Bundle:
@@ -94,6 +108,19 @@ class Bundle:
         self._require("classification")
         return classify(self.sessions(target)[0], self.manifest.model, read_photo(image).rgb)
 
+    def detect(
+        self, image: Source, target: str | None = None, min_score: float = MIN_SCORE
+    ) -> list[Detection]:
+        """Boxes in pixels of the upright photo, likeliest first."""
+        self._require("detection")
+        session = self.sessions(target)[0]
+        return detect(session, self.manifest.model, read_photo(image).rgb, min_score)
+
+    def segment(self, image: Source, target: str | None = None) -> Pixels:
+        """(H, W) of the upright photo: each pixel's number in `manifest.model.labels`."""
+        self._require("segmentation")
+        return segment(self.sessions(target)[0], read_photo(image).rgb)
+
     def inpaint(self, image: Source, mask: Source, target: str | None = None) -> Photo:
         """The photo, at its own size, with the mask's bright pixels filled in."""
         self._require("inpainting")
@@ -108,8 +135,18 @@ class Bundle:
         sizes = [variant.signature.size for variant in self.manifest.variants]
         return Photo(inpaint(photo.rgb, hole, sizes, fill), photo.alpha, photo.icc_profile)
 
-    def verify(self, targets: str | Sequence[str] | None = None) -> list[Verification]:
-        """Check each file's hash and replay the golden cases. Raises if any file fails."""
+    def verify(
+        self,
+        targets: str | Sequence[str] | None = None,
+        *,
+        accelerators: bool = True,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+    ) -> list[Verification]:
+        """Check each file's hash and replay the golden cases. Raises if any file fails.
+
+        Each file is then tried on its GPU or NPU back end, for up to `timeout_s`. What that finds
+        is reported, not raised: the file is still right on the CPU.
+        """
         results = []
         for variant, file in self.files(targets):
             path = file.file.locate(self.path)
@@ -119,8 +156,17 @@ class Bundle:
             if failures := describe_failures(checks):
                 raise VerificationError(f"{path}: fails verification: {failures}")
             method = session.runner.method
+            finding = check_accelerator(self.path, file, timeout_s) if accelerators else None
             results.append(
-                Verification(file.target, path.name, method, worst_snr_db(checks), checks)
+                Verification(
+                    file.target,
+                    path.name,
+                    method,
+                    worst_snr_db(checks),
+                    checks,
+                    file.placement,
+                    finding,
+                )
             )
         return results
 

@@ -1,12 +1,14 @@
 """Reading and writing pictures and masks, as a person sees them."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from edgeattn.atomic import replacing
 from edgeattn.errors import InputError, first_line
@@ -48,19 +50,14 @@ def is_picture(path: Path) -> bool:
         return False
 
 
-def _decode(source: Source, min_side: int | None = None) -> Image.Image:
-    if isinstance(source, Image.Image):
-        return ImageOps.exif_transpose(source)
+@contextmanager
+def _opened(source: str | Path) -> Iterator[Image.Image]:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", Image.DecompressionBombWarning)
             with Image.open(source) as image:
-                if min_side:
-                    image.draft(None, (min_side, min_side))
-                image.load()
-                ImageOps.exif_transpose(image, in_place=True)
-                return image
+                yield image
     except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
         raise InputError(f"{source}: over the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
@@ -68,6 +65,25 @@ def _decode(source: Source, min_side: int | None = None) -> Image.Image:
     except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise InputError(f"{source}: cannot read the picture: {cause}") from error
+
+
+def _decode(source: Source, min_side: int | None = None) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return ImageOps.exif_transpose(source)
+    with _opened(source) as image:
+        if min_side:
+            image.draft(None, (min_side, min_side))
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        return image
+
+
+def upright_size(path: Path) -> Size:
+    """Height and width. A JPEG is not decoded for it."""
+    with _opened(path) as image:
+        on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        # Pillow turns a TIFF by itself.
+        return image.size if on_its_side and image.format != "TIFF" else image.size[::-1]
 
 
 def _deep(image: Image.Image) -> bool:
@@ -111,6 +127,19 @@ def read_mask(source: Source, photo: Image.Image) -> NDArray[np.bool_]:
     return np.asarray(levels > levels.max() / 2)
 
 
+def read_indices(path: Path) -> Pixels:
+    """(H, W): a mask's own numbers, whatever colours its palette gives them."""
+    image = _decode(path)
+    if image.format in ("JPEG", "MPO"):
+        raise InputError(f"{path}: JPEG changes a mask's numbers; save it as PNG")
+    values = np.atleast_3d(np.asarray(image))[:, :, : 3 if image.mode.startswith("RGB") else 1]
+    if (values != values[:, :, :1]).any():
+        raise InputError(f"{path}: holds colours; save class numbers as a grey or palette PNG")
+    if not 0 <= values.min() <= values.max() <= 255:
+        raise InputError(f"{path}: holds class numbers over 255")
+    return values[:, :, 0].astype(np.uint8)
+
+
 def write_photo(photo: Photo, path: Path) -> None:
     format_ = Image.registered_extensions().get(path.suffix.lower())
     if format_ not in Image.SAVE:
@@ -134,3 +163,8 @@ def centre_crop(image: Image.Image, size: Size, fraction: float = 1.0) -> Pixels
     left, top = max(0, image.width - width * scale) / 2, max(0, image.height - height * scale) / 2
     box = (left, top, image.width - left, image.height - top)
     return np.array(image.resize((width, height), Image.Resampling.BILINEAR, box))
+
+
+def stretch(image: Image.Image, size: Size) -> Pixels:
+    """(H, W, 3): the whole picture, whatever its shape."""
+    return np.array(image.resize(size[::-1], Image.Resampling.BILINEAR))

@@ -15,9 +15,9 @@ FORMAT = "edgeattn-bundle"
 FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 16 * 2**20
 
-TaskName = Literal["classification", "inpainting"]
+TaskName = Literal["classification", "inpainting", "detection", "segmentation"]
 Dtype = Literal["float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool"]
-Role = Literal["tensor", "image", "mask", "scores"]
+Role = Literal["tensor", "image", "mask", "scores", "boxes", "labels"]
 Method = Literal["ran", "replayed"]
 Metric = Literal["snr_db", "variation_db", "rms_levels", "agreement", "changed_outside_hole"]
 

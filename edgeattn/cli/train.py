@@ -44,7 +44,7 @@ def train(
     workers: Annotated[int | None, Option(min=0, help="Processes that load photos.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Train a classifier or an inpainter on a folder of photos."""
+    """Train a classifier, inpainter, detector or segmenter on a folder of photos."""
     flags = {
         "epochs": epochs, "size": size and parse_size(size), "batch_size": batch_size,
         "learning_rate": learning_rate, "seed": seed, "mixed_precision": mixed_precision,

@@ -1,6 +1,7 @@
 """What to export, and on which inputs, for models that come from the command line."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from edgeattn.data.folders import find_photos, find_split
+from edgeattn.data.samples import UnlabelledError
+from edgeattn.data.splits import evaluation_samples
 from edgeattn.deploy.pipeline import Shaped
 from edgeattn.errors import InputError
 from edgeattn.images import Size, read_photo
@@ -39,10 +42,19 @@ class PhotoInputs:
             random = np.random.default_rng([index, len(self.photos)])
             photo = read_photo(path, 2 * max(self.size)).rgb
             if self.random_crops:
-                inputs = task.augment(photo, self.size, random, 0.1)
+                inputs, _ = task.augment(photo, self.size, random, 0.1)
             else:
                 inputs = task.example(photo, self.card.about, self.size, random)
             yield tuple(x[None] for x in inputs)
+
+
+def _training_photos(card: Card, data: Path) -> list[Path]:
+    """Labels are not needed, but where there are some, they tell photos from masks."""
+    with suppress(UnlabelledError):
+        if card.about.task in ("detection", "segmentation"):
+            find = TASKS[card.about.task].find
+            return [s.path for s in (find(data, "train") or evaluation_samples(data, find)).items]
+    return find_photos(find_split(data, "train") or data)
 
 
 def _shaped(model: Model, size: Size, data: Path | None, precision: Precision) -> Shaped:
@@ -50,7 +62,7 @@ def _shaped(model: Model, size: Size, data: Path | None, precision: Precision) -
     TASKS[card.about.task].check_size(size)
     verify, calibration = PhotoInputs(card, size, sample_photos()), None
     if data is not None:
-        found = find_photos(find_split(data, "train") or data)
+        found = _training_photos(card, data)
         photos = [found[i] for i in np.random.default_rng(0).permutation(len(found))]
         held_out = min(VERIFY_PHOTOS, len(photos) // 4 if precision == "int8" else len(photos))
         calibration = PhotoInputs(card, size, photos[held_out:][:CALIBRATION_PHOTOS])

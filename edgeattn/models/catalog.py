@@ -2,18 +2,21 @@
 
 import difflib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from torch import nn
 
 from edgeattn.errors import InputError
+from edgeattn.images import Size
 from edgeattn.manifest import TaskName
+from edgeattn.models.deeplab import DeepLab
 from edgeattn.models.lama import Lama
 from edgeattn.models.lama_mobile import LamaMobile
 from edgeattn.models.mobile import MobileNetV2, MobileNeXt
 from edgeattn.models.resnet import FcaNet, FfcResNet, Shape
+from edgeattn.models.ssdlite import SsdLite
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,11 @@ class Entry:
     build: Callable[..., nn.Module]
     summary: str
     task: TaskName = "classification"
-    size: int = 224
+    size: Size = (224, 224)
     timm_backbone: str | None = None
+    classes: int = 1000
+    # The catalog name of a detector's or segmenter's backbone, whose options it takes.
+    backbone: str | None = None
 
 
 def _mobilenetv2(attention: str | None, summary: str) -> Entry:
@@ -69,8 +75,8 @@ CATALOG: dict[str, Entry] = {
     "ffc_resnet200": _ffc("ResNet-200", Shape((3, 24, 36, 3), True)),
     "ffc_resnext50": _ffc("ResNeXt-50 32x4d", Shape((3, 4, 6, 3), True, 32, 4)),
     "ffc_resnext101": _ffc("ResNeXt-101 32x8d", Shape((3, 4, 32, 3), True, 32, 8)),
-    "big_lama": Entry(Lama, "LaMa's large inpainter", "inpainting", 512),
-    "lama_mobile": Entry(LamaMobile, "A small FFC inpainter for phones", "inpainting", 512),
+    "big_lama": Entry(Lama, "LaMa's large inpainter", "inpainting", (512, 512)),
+    "lama_mobile": Entry(LamaMobile, "A small FFC inpainter for phones", "inpainting", (512, 512)),
 }
 
 # Trained checkpoints inside the package. Each has a card of the same name beside it.
@@ -80,9 +86,33 @@ SHIPPED = {
 }
 
 
+# Each goes on any classifier above: PREFIX_BACKBONE.
+HEADS = {
+    "ssdlite": Entry(SsdLite, "SSDLite", "detection", (320, 320), classes=80),
+    "deeplabv3": Entry(DeepLab, "DeepLabV3", "segmentation", (240, 320), classes=21),
+}
+
+
+def catalog_entry(name: str) -> Entry | None:
+    prefix, _, rest = name.partition("_")
+    head, backbone = HEADS.get(prefix), CATALOG.get(rest)
+    if head is None or backbone is None or backbone.task != "classification":
+        return CATALOG.get(name)
+    return replace(
+        head,
+        build=partial(head.build, backbone.build),
+        summary=f"{head.summary} on {backbone.summary}; or {prefix}_ on any other classifier",
+        timm_backbone=backbone.timm_backbone,
+        backbone=rest,
+    )
+
+
 def find_entry(name: str) -> Entry:
-    if name not in CATALOG:
-        close = difflib.get_close_matches(name, [*CATALOG, *SHIPPED], n=1)
+    if (entry := catalog_entry(name)) is None:
+        names = [*CATALOG, *SHIPPED, *(f"{head}_{name}" for head in HEADS for name in CATALOG)]
+        close = difflib.get_close_matches(
+            name, [n for n in names if n in SHIPPED or catalog_entry(n)], n=1
+        )
         hint = f"did you mean {close[0]}?" if close else "`edgeattn models` lists them"
         raise InputError(f"there is no model called {name!r}: {hint}")
-    return CATALOG[name]
+    return entry

@@ -12,8 +12,9 @@ from edgeattn.manifest import About
 from edgeattn.models import authors
 from edgeattn.models.backbone import Backbone
 from edgeattn.models.card import Card, Model
-from edgeattn.models.catalog import CATALOG, SHIPPED, find_entry
+from edgeattn.models.catalog import SHIPPED, find_entry
 from edgeattn.models.checkpoint import State, read_checkpoint, take_quantization
+from edgeattn.models.dense import Dense
 from edgeattn.models.pretrained import imagenet_labels, load_backbone
 from edgeattn.models.state import load_state
 
@@ -22,7 +23,9 @@ CUSTOM = "custom"
 
 
 def accepted_options(name: str) -> set[str]:
-    parameters = inspect.signature(find_entry(name).build).parameters.values()
+    parameters = inspect.signature(
+        find_entry(find_entry(name).backbone or name).build
+    ).parameters.values()
     return {parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY}
 
 
@@ -36,21 +39,26 @@ def build_network(name: str, options: dict[str, Any]) -> nn.Module:
         value = options.get(option, 1)
         if not isinstance(value, int | float) or not 0 < value <= limit:
             raise InputError(f"{option} must be above 0 and at most {limit}, not {value!r}")
+    if find_entry(name).task == "segmentation" and options.get("num_classes", 2) > 255:
+        raise InputError("a segmenter has at most 255 classes")
     try:
-        return CATALOG[name].build(**options)
+        return find_entry(name).build(**options)
     except (TypeError, ValueError) as error:
         raise InputError(f"cannot build {name} with {options}: {first_line(error)}") from error
 
 
 def _new_card(name: str, options: dict[str, Any], untrained: bool) -> Card:
-    entry = CATALOG[name]
+    entry = find_entry(name)
     about = About(name, entry.task, untrained=untrained)
+    classes = options.get("num_classes", entry.classes)
+    if entry.task != "inpainting":
+        about = replace(about, labels=tuple(map(str, range(classes))))
     if entry.task == "classification":
-        classes = options.get("num_classes", 1000)
         known = classes == 1000 and not untrained
-        labels = imagenet_labels() if known else tuple(map(str, range(classes)))
-        about = replace(about, labels=labels, crop_fraction=0.875)
-    return Card(name, about, (entry.size, entry.size), options)
+        about = replace(
+            about, labels=imagenet_labels() if known else about.labels, crop_fraction=0.875
+        )
+    return Card(name, about, entry.size, options)
 
 
 def _restore(card: Card, state: State, source: object) -> Model:
@@ -100,14 +108,17 @@ def load_model(
         return _with_weights(name, Path(weights), options)
     network = build_network(name, options)
     if pretrained:
-        timm_name = CATALOG[name].timm_backbone
-        if timm_name is None or not isinstance(network, Backbone) or options.get("width", 1) != 1:
+        timm_name = find_entry(name).timm_backbone
+        backbone = network.backbone if isinstance(network, Dense) else network
+        if timm_name is None or not isinstance(backbone, Backbone) or options.get("width", 1) != 1:
             raise InputError(
                 f"there are no pretrained weights for this {name}: they exist for mobilenetv2* "
                 "and fcanet* at width 1. Load a checkpoint, or train it"
             )
-        load_backbone(network, timm_name)
-    return Model(network, _new_card(name, options, untrained=not pretrained))
+        load_backbone(backbone, timm_name)
+    # A pretrained backbone still leaves a detector's or segmenter's own layers to learn.
+    untrained = not pretrained or isinstance(network, Dense)
+    return Model(network, _new_card(name, options, untrained))
 
 
 def create_model(

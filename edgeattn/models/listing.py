@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from edgeattn.models.catalog import CATALOG, SHIPPED
+from edgeattn.models.catalog import CATALOG, HEADS, SHIPPED, find_entry
 from edgeattn.models.factory import load_model
 
 
@@ -24,7 +24,8 @@ def _count(network: nn.Module) -> int:
 
 def list_models() -> list[Listed]:
     listed = []
-    for name, entry in CATALOG.items():
+    for name in (*CATALOG, *(f"{head}_mobilenetv2_ca" for head in HEADS)):
+        entry = find_entry(name)
         with torch.device("meta"):
             parameters = _count(entry.build())
         weights = "--pretrained" if entry.timm_backbone else None

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from edgeattn.errors import InputError, first_line
 from edgeattn.manifest import About
 from edgeattn.models.card import Card, Model
-from edgeattn.models.catalog import CATALOG, SHIPPED, find_entry
+from edgeattn.models.catalog import SHIPPED, catalog_entry, find_entry
 from edgeattn.models.checkpoint import read_checkpoint, take_quantization
 from edgeattn.models.factory import CUSTOM, load_model, open_checkpoint
 from edgeattn.models.state import load_state, strip_wrappers
@@ -73,7 +73,7 @@ def _open_factory(
 def open_model(
     source: str, weights: Path | None = None, pretrained: bool = False, **options: Any
 ) -> Model | Bare:
-    if source in CATALOG or source in SHIPPED:
+    if catalog_entry(source) or source in SHIPPED:
         return load_model(source, weights, pretrained, **options)
     path = Path(source)
     if path.suffix == ".py":

@@ -1,7 +1,9 @@
 """Inpainting: a uint8 picture and its mask in, the filled uint8 picture out."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from pathlib import Path
+from statistics import fmean
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -9,13 +11,15 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from edgeattn.data.augmentation import random_crop
+from edgeattn.data.augmentation import Crop, random_crop
+from edgeattn.data.folders import find_unlabelled
 from edgeattn.data.masks import random_hole
+from edgeattn.data.samples import Sample, Samples, Split
 from edgeattn.errors import InputError
 from edgeattn.images import Pixels, Size, centre_crop
 from edgeattn.manifest import About, Role
 from edgeattn.models.card import Model
-from edgeattn.tasks.task import LossOptions
+from edgeattn.tasks.task import LossOptions, Numbers
 
 
 class Inpainter(nn.Module):
@@ -63,7 +67,7 @@ def _as_inputs(pixels: Pixels, hole: NDArray[np.bool_]) -> tuple[Tensor, ...]:
 
 class Inpainting:
     metric = "hole_psnr"
-    labelled = False
+    recipe = "inpaint"
     inputs: ClassVar[dict[str, Role]] = {"image": "image", "mask": "mask"}
     outputs: ClassVar[dict[str, Role]] = {"inpainted": "image"}
 
@@ -76,6 +80,9 @@ class Inpainting:
                 f"an inpainter's sides must be multiples of 8, from 32 up, not {size[0]}x{size[1]}"
             )
 
+    def find(self, folder: Path, split: Split) -> Samples | None:
+        return find_unlabelled(folder, split)
+
     def example(
         self, photo: Image.Image, about: About, size: Size, random: np.random.Generator
     ) -> tuple[Tensor, ...]:
@@ -83,25 +90,36 @@ class Inpainting:
 
     def augment(
         self, photo: Image.Image, size: Size, random: np.random.Generator, min_crop: float
-    ) -> tuple[Tensor, ...]:
+    ) -> tuple[tuple[Tensor, ...], Crop]:
         # Only holes teach, so training gets twice as many.
         hole = random_hole(size, random) | random_hole(size, random)
-        return _as_inputs(random_crop(photo, size, random, min_crop), hole)
+        crop = random_crop(photo, size, random, min_crop)
+        return _as_inputs(crop.of(photo, size), hole), crop
+
+    def truth(self, sample: Sample, numbers: Numbers, size: Size, crop: Crop) -> Tensor:
+        """Nothing: the input is its own truth."""
+        return torch.empty(0)
 
     def loss(
-        self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions
+        self, raw: Tensor, inputs: Sequence[Tensor], truth: Tensor, options: LossOptions
     ) -> Tensor:
-        truth, hole = inputs[0].movedim(3, 1) / 255, (inputs[1].movedim(3, 1) > 0).float()
-        error = (raw - truth) * hole
+        picture, hole = inputs[0].movedim(3, 1) / 255, (inputs[1].movedim(3, 1) > 0).float()
+        error = (raw - picture) * hole
         area = 3 * hole.sum((1, 2, 3))
         # Each picture's RMS error: easy pictures count as much as hard ones, as they do in PSNR.
         pixels = (error.square().sum((1, 2, 3)) / area + 1e-6).sqrt().mean()
-        texture = (_patch_spectra(truth + error) - _patch_spectra(truth)).abs().sum((1, 2, 3, 4, 5))
+        texture = (
+            (_patch_spectra(picture + error) - _patch_spectra(picture)).abs().sum((1, 2, 3, 4, 5))
+        )
         return pixels + options.texture * (2 * texture / area).mean()
 
-    def score(self, inputs: Sequence[Tensor], output: Tensor, labels: Tensor) -> Tensor:
+    def tally(self, inputs: Sequence[Tensor], output: Tensor, truth: Tensor) -> list[Any]:
         image, mask = inputs
         hole = (mask > 0).float()
         error = ((output.float() - image.float()).square() * hole).sum((1, 2, 3))
         # The floor is rounding noise, and keeps a perfect fill of a flat area finite.
-        return 10 * torch.log10(255**2 / (error / (3 * hole.sum((1, 2, 3)))).clamp_min(1 / 12))
+        power = (error / (3 * hole.sum((1, 2, 3)))).clamp_min(1 / 12)
+        return (10 * torch.log10(255**2 / power)).tolist()
+
+    def score(self, tallies: Sequence[Any]) -> float:
+        return fmean(tallies)

@@ -1,16 +1,22 @@
 """What the exporter, the trainer and the evaluator need to know about a task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from PIL import Image
 from torch import Tensor, nn
 
+from edgeattn.data.augmentation import Crop
+from edgeattn.data.samples import Sample, Samples, Split
 from edgeattn.images import Size
 from edgeattn.manifest import About, Role
 from edgeattn.models.card import Model
+
+# The model's number for each class name.
+Numbers = Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,8 @@ class LossOptions:
 
 class Task(Protocol):
     metric: str
-    labelled: bool
+    # The built-in recipe that a run starts from.
+    recipe: str
     inputs: ClassVar[dict[str, Role]]
     outputs: ClassVar[dict[str, Role]]
 
@@ -36,6 +43,9 @@ class Task(Protocol):
 
     def check_size(self, size: Size) -> None: ...
 
+    def find(self, folder: Path, split: Split) -> Samples | None:
+        """None if the folder has no such split. Without splits, all is training data."""
+
     def example(
         self, photo: Image.Image, about: About, size: Size, random: np.random.Generator
     ) -> tuple[Tensor, ...]:
@@ -43,13 +53,18 @@ class Task(Protocol):
 
     def augment(
         self, photo: Image.Image, size: Size, random: np.random.Generator, min_crop: float
-    ) -> tuple[Tensor, ...]:
-        """The same for training."""
+    ) -> tuple[tuple[Tensor, ...], Crop]:
+        """The same for training, and the part of the photo that they show."""
+
+    def truth(self, sample: Sample, numbers: Numbers, size: Size, crop: Crop) -> Tensor:
+        """What the output should say about that part."""
 
     def loss(
-        self, raw: Tensor, inputs: Sequence[Tensor], labels: Tensor, options: LossOptions
+        self, raw: Tensor, inputs: Sequence[Tensor], truth: Tensor, options: LossOptions
     ) -> Tensor:
         """From the result of the graph's `raw` method."""
 
-    def score(self, inputs: Sequence[Tensor], output: Tensor, labels: Tensor) -> Tensor:
-        """(N,): the metric for each item of a batch."""
+    def tally(self, inputs: Sequence[Tensor], output: Any, truth: Tensor) -> list[Any]:
+        """What the metric needs to keep of a batch."""
+
+    def score(self, tallies: Sequence[Any]) -> float: ...

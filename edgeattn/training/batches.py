@@ -9,14 +9,17 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset
 
-from edgeattn.data.folders import Sample
+from edgeattn.data.augmentation import WHOLE
+from edgeattn.data.samples import Sample
 from edgeattn.errors import InputError
 from edgeattn.images import Size, read_photo
 from edgeattn.manifest import About
 from edgeattn.models.pretrained import imagenet_labels, imagenet_synsets
 from edgeattn.tasks import TASKS
+from edgeattn.tasks.task import Numbers
 from edgeattn.training.recipe import Recipe
 
 _CACHE_BYTES = 2 * 2**30
@@ -24,24 +27,23 @@ _CACHE_BYTES = 2 * 2**30
 
 class Batch(NamedTuple):
     inputs: list[Tensor]
-    labels: Tensor
+    truth: Tensor
 
     def to(self, device: torch.device) -> "Batch":
-        moved = [x.to(device, non_blocking=True) for x in (*self.inputs, self.labels)]
+        moved = [x.to(device, non_blocking=True) for x in (*self.inputs, self.truth)]
         return Batch(moved[:-1], moved[-1])
 
 
-def _label_numbers(samples: Sequence[Sample], about: About) -> list[int]:
-    numbers = {label: number for number, label in enumerate(about.labels or [""])}
+def _label_numbers(samples: Sequence[Sample], about: About) -> Numbers:
+    numbers = {label: number for number, label in enumerate(about.labels)}
     if len(numbers) == 1000 and about.labels == imagenet_labels():
         numbers |= {synset: number for number, synset in enumerate(imagenet_synsets())}
     for sample in samples:
-        if sample.label not in numbers:
+        if unknown := [label for label in sample.labels if label not in numbers]:
             known = ", ".join(about.labels[:8]) + (", ..." if len(about.labels) > 8 else "")
-            raise InputError(
-                f"{sample.path.parent}: {sample.label!r} is not a class of the model ({known})"
-            )
-    return [numbers[sample.label] for sample in samples]
+            source = sample.path.parent if sample.label else sample.path
+            raise InputError(f"{source}: {unknown[0]!r} is not a class of the model ({known})")
+    return numbers
 
 
 class Photos(Dataset[Batch | InputError]):
@@ -52,7 +54,7 @@ class Photos(Dataset[Batch | InputError]):
         cached: bool = False,
     ) -> None:  # fmt: skip
         self.samples, self.about, self.size, self.recipe = samples, about, size, recipe
-        self.labels = _label_numbers(samples, about)
+        self.numbers = _label_numbers(samples, about)
         self._cache: dict[int, Image.Image] = {}
         self._room = _CACHE_BYTES if cached else 0
 
@@ -72,13 +74,16 @@ class Photos(Dataset[Batch | InputError]):
         return photo
 
     def _item(self, epoch: int, index: int) -> tuple[Tensor, ...]:
-        task, photo = TASKS[self.about.task], self._photo(index)
+        """The inputs, and last the truth."""
+        task, sample, photo = TASKS[self.about.task], self.samples[index], self._photo(index)
         if self.recipe is None:
             # Seeded by name: a photo keeps its mask when others come or go.
-            random = np.random.default_rng(crc32(os.fsencode(self.samples[index].path.stem)))
-            return task.example(photo, self.about, self.size, random)
-        random = np.random.default_rng([self.recipe.seed, epoch, index])
-        return task.augment(photo, self.size, random, self.recipe.min_crop)
+            random = np.random.default_rng(crc32(os.fsencode(sample.path.stem)))
+            inputs, crop = task.example(photo, self.about, self.size, random), WHOLE
+        else:
+            random = np.random.default_rng([self.recipe.seed, epoch, index])
+            inputs, crop = task.augment(photo, self.size, random, self.recipe.min_crop)
+        return (*inputs, task.truth(sample, self.numbers, self.size, crop))
 
     def __getitem__(self, key: tuple[int, Sequence[int]]) -> Batch | InputError:
         epoch, indices = key
@@ -87,8 +92,11 @@ class Photos(Dataset[Batch | InputError]):
         except InputError as error:
             # Raised in a worker, it would come back wrapped in a traceback.
             return error
-        inputs = [torch.stack(column) for column in zip(*items, strict=True)]
-        return Batch(inputs, torch.tensor([self.labels[index] for index in indices]))
+        *inputs, truths = map(list, zip(*items, strict=True))
+        # Photos differ in their number of boxes.
+        ragged = len({truth.shape for truth in truths}) > 1
+        truth = pad_sequence(truths, True, -1) if ragged else torch.stack(truths)
+        return Batch(list(map(torch.stack, inputs)), truth)
 
     def batches(
         self, keys: Iterable[tuple[int, Sequence[int]]], workers: int = 0

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
+from accelerate.utils import gather_object
 from torch import Tensor, nn
 
-from edgeattn.data.folders import evaluation_samples
+from edgeattn.data.splits import evaluation_samples
 from edgeattn.images import Size
 from edgeattn.manifest import About
 from edgeattn.models.card import Model
@@ -25,27 +26,26 @@ Predict = Callable[..., Any]
 
 
 @torch.no_grad()
-def _score_sum(
+def _tallies(
     predict: Predict,
     photos: Photos,
     share: slice = slice(None),
     device: torch.device | None = None,
     workers: int = 0,
-) -> Tensor:
-    """The task's metric summed over a share of the photos, and their count."""
+) -> list[Any]:
     task, indices = TASKS[photos.about.task], range(len(photos))[share]
     step = max(1, _PIXELS_PER_BATCH // (photos.size[0] * photos.size[1]))
     keys = [(0, indices[start : start + step]) for start in range(0, len(indices), step)]
-    total = 0.0
+    tallies = []
     for batch in photos.batches(keys, workers):
         batch = batch.to(device or torch.device("cpu"))
-        total += float(task.score(batch.inputs, predict(*batch.inputs), batch.labels).sum())
-    return torch.tensor([total, len(indices)], device=device)
+        tallies += task.tally(batch.inputs, predict(*batch.inputs), batch.truth)
+    return tallies
 
 
-def _summary(photos: Photos, sums: Tensor) -> dict[str, float]:
-    total, count = sums.tolist()
-    return {TASKS[photos.about.task].metric: total / count, "images": round(count)}
+def _summary(photos: Photos, tallies: list[Any]) -> dict[str, float]:
+    task = TASKS[photos.about.task]
+    return {task.metric: task.score(tallies), "images": len(photos)}
 
 
 def make_accelerator(mixed_precision: str = "no") -> Accelerator:
@@ -64,16 +64,16 @@ def evaluate(
 ) -> dict[str, float]:
     """Each process scores its own share, unpadded, so every photo counts once."""
     share = slice(accelerator.process_index, None, accelerator.num_processes)
-    sums = _score_sum(
+    tallies = _tallies(
         graph.to(accelerator.device).eval(), photos, share, accelerator.device, workers
     )
-    return _summary(photos, accelerator.reduce(sums, "sum"))
+    return _summary(photos, gather_object(tallies))
 
 
 def _validation_photos(about: About, size: Size, data: Path) -> Photos:
     task = TASKS[about.task]
     task.check_size(size)
-    return Photos(evaluation_samples(data, task.labelled), about, size)
+    return Photos(evaluation_samples(data, task.find).items, about, size)
 
 
 def evaluate_model(model: Model, data: Path, size: Size | None = None) -> dict[str, float] | None:
@@ -86,9 +86,11 @@ def evaluate_model(model: Model, data: Path, size: Size | None = None) -> dict[s
 
 
 def evaluate_file(session: Session, about: About, data: Path) -> dict[str, float]:
-    def predict(*inputs: Tensor) -> Tensor:
+    def predict(*inputs: Tensor) -> Any:
         items = zip(*(x.numpy()[:, None] for x in inputs), strict=True)
-        return torch.from_numpy(np.concatenate([session.run(item)[0] for item in items]))
+        results = zip(*map(session.run, items), strict=True)
+        outputs = [torch.from_numpy(np.concatenate(column)) for column in results]
+        return outputs if len(outputs) > 1 else outputs[0]
 
     photos = _validation_photos(about, session.signature.size, data)
-    return _summary(photos, _score_sum(predict, photos))
+    return _summary(photos, _tallies(predict, photos))

@@ -14,7 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edgeattn.data.folders import Sample, training_samples
+from edgeattn.data.folders import find_classes
+from edgeattn.data.splits import training_samples
 from edgeattn.errors import InputError
 from edgeattn.images import Size
 from edgeattn.layers import DctAttention
@@ -115,7 +116,7 @@ def _spectra(classifier: Classifier, photos: Photos) -> Spectra:
             last = classifier.raw(*batch.inputs)[-1]
             rows, columns = (last.new_tensor(grid_waves(GRID, side)) for side in last.shape[2:])
             components.append((rows @ last @ columns.T).permute(2, 3, 0, 1).bfloat16())
-            labels.append(batch.labels)
+            labels.append(batch.truth)
             bar.update()
     return Spectra(torch.cat(components, 2), torch.cat(labels))
 
@@ -123,8 +124,8 @@ def _spectra(classifier: Classifier, photos: Photos) -> Spectra:
 def select_frequencies(model: Model, data: Path, size: Size) -> Selection:
     if not isinstance(model.network, Backbone):
         raise InputError(f"{model.card.architecture} is not one of the catalog's classifiers")
-    splits: Sequence[Sequence[Sample]] = training_samples(data, labelled=True)
+    splits = training_samples(data, find_classes)
     about = replace(model.card.about, labels=tuple(sorted({sample.label for sample in splits[0]})))
     model.network.keep_features_only()
     classifier = Classifier(model).eval()
-    return choose(*(_spectra(classifier, Photos(samples, about, size)) for samples in splits))
+    return choose(*(_spectra(classifier, Photos(samples.items, about, size)) for samples in splits))

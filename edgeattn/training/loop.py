@@ -1,5 +1,6 @@
 """The training loop."""
 
+import copy
 import math
 import os
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from timm.utils import ModelEmaV3
 from torch import Tensor, nn
 
 from edgeattn.atomic import remove_drafts
-from edgeattn.data.folders import Sample
+from edgeattn.data.samples import Sample
 from edgeattn.errors import InputError
 from edgeattn.models.card import Model
 from edgeattn.models.checkpoint import RUN_CHECKPOINT, save_checkpoint
@@ -76,11 +77,12 @@ class _Trainer:
         self.steps_per_epoch = len(run.train) // self.batch_size
 
         graph, new = self.task.graph(run.model), {f"network.{name}" for name in run.new_parameters}
+        self.teacher: nn.Module | None = None
         if run.qat:
-            graph, new = (
-                QuantizationAware(graph, self.calibration(), run.model.quantization),
-                {"stretch"},
-            )
+            self.teacher = _BeforePostprocessing(copy.deepcopy(graph)).eval().requires_grad_(False)
+            self.teacher.to(accelerator.device)
+            graph = QuantizationAware(graph, self.calibration(), run.model.quantization)
+            new = {"stretch"}
         else:
             stride_before_narrow_convs(graph)
         graph.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -125,13 +127,20 @@ class _Trainer:
         mine = batches[first:, self.accelerator.process_index :: self.accelerator.num_processes]
         return [(epoch, batch) for batch in mine.tolist()]
 
-    def step(self, inputs: Sequence[Tensor], labels: Tensor) -> float:
+    def loss(self, inputs: Sequence[Tensor], truth: Tensor) -> Tensor:
+        raw = self.prepared(*inputs)
+        if self.teacher is None:
+            return self.task.loss(raw, inputs, truth, self.recipe.loss)
+        # Labels would move the model away from the float one, which the user has accepted.
+        return nn.functional.mse_loss(raw, self.teacher(*inputs))
+
+    def step(self, inputs: Sequence[Tensor], truth: Tensor) -> float:
         step = self.position.step
         entropy = [self.recipe.seed, step, self.accelerator.process_index]
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
         for group in self.optimizer.param_groups:
             group["lr"] = group["rate"] * learning_rate(self.recipe, step, self.steps_per_epoch)
-        loss = self.task.loss(self.prepared(*inputs), inputs, labels, self.recipe.loss)
+        loss = self.loss(inputs, truth)
         value = float(self.accelerator.reduce(loss.detach(), "mean"))
         if not math.isfinite(value):
             raise InputError(f"the loss is {value} at step {step}: lower the learning rate")

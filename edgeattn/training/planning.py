@@ -7,13 +7,14 @@ from typing import Any
 
 import torch
 
-from edgeattn.data.folders import training_samples
+from edgeattn.data.splits import training_samples
 from edgeattn.errors import InputError
 from edgeattn.manifest import About
 from edgeattn.models.attention import ATTENTION_GATES
 from edgeattn.models.backbone import Backbone
 from edgeattn.models.card import Model
-from edgeattn.models.catalog import CATALOG
+from edgeattn.models.catalog import catalog_entry
+from edgeattn.models.dense import Dense
 from edgeattn.models.factory import CUSTOM, build_network
 from edgeattn.models.sources import is_factory, open_for_training, open_task_model
 from edgeattn.tasks import TASKS
@@ -36,17 +37,17 @@ class Request:
 
 
 def _with_classes(model: Model, labels: tuple[str, ...]) -> tuple[Model, list[torch.nn.Module]]:
-    """The model with a new classifier if its classes differ, and that classifier."""
+    """The model with a new head if its classes differ, and that head."""
     card, network = model.card, model.network
     if (
-        not isinstance(network, Backbone)
+        not isinstance(network, Backbone | Dense)
         or card.architecture == CUSTOM
         or set(card.about.labels) == set(labels)
     ):
         return model, []
     options = card.options | {"num_classes": len(labels)}
     fresh = build_network(card.architecture, options)
-    assert isinstance(fresh, Backbone)
+    assert isinstance(fresh, Backbone | Dense)
     head = next(name for name, module in network.named_modules() if module is network.head())
     setattr(network, head, fresh.head())
     about = replace(card.about, labels=labels)
@@ -55,14 +56,15 @@ def _with_classes(model: Model, labels: tuple[str, ...]) -> tuple[Model, list[to
 
 def _plan(request: Request, qat: bool) -> Run:
     source = request.source
-    own = None if source in CATALOG or is_factory(source) else open_task_model(source).card
-    task_name = (
-        own.about.task if own else CATALOG[source].task if source in CATALOG else "classification"
-    )
+    entry = catalog_entry(source)
+    own = None if entry or is_factory(source) else open_task_model(source).card
+    task_name = own.about.task if own else entry.task if entry else "classification"
     task = TASKS[task_name]
-    train, val = training_samples(request.data, task.labelled)
-    labels = tuple(sorted({sample.label for sample in train})) if task.labelled else ()
-    if len(labels) == 1:
+    train, val = training_samples(request.data, task.find)
+    labels = train.labels
+    if task_name == "detection" and not labels:
+        raise InputError(f"{request.data}: none of its training photos has a box")
+    if task_name == "classification" and len(labels) == 1:
         raise InputError(
             f"{request.data}: has the one class {labels[0]!r}; a classifier needs two or more"
         )
@@ -70,9 +72,7 @@ def _plan(request: Request, qat: bool) -> Run:
     start = "pretrained" if request.pretrained else "random"
     if own or request.weights:
         start = Path(request.weights or source).resolve().name
-    default = (
-        "inpaint" if task_name == "inpainting" else "scratch" if start == "random" else "finetune"
-    )
+    default = "scratch" if (task.recipe, start) == ("finetune", "random") else task.recipe
     recipe = make_recipe(
         "qat" if qat else default, request.recipe, request.flags, own.size if own else None
     )
@@ -83,13 +83,20 @@ def _plan(request: Request, qat: bool) -> Run:
     model, new = _with_classes(opened, labels)
     if request.pretrained:
         new += [module for module in model.network.modules() if type(module) in ATTENTION_GATES]
+        if isinstance(model.network, Dense):
+            new += [part for part in model.network.children() if part is not model.network.backbone]
     fresh = {id(parameter) for module in new for parameter in module.parameters()}
     names = {name for name, parameter in model.network.named_parameters() if id(parameter) in fresh}
 
     old = model.card.about
     about = About(model.card.architecture, task_name, old.labels, old.crop_fraction)
     model = replace(model, card=replace(model.card, about=about, size=recipe.size))
-    return Run(model, recipe, train, val, request.out, start, names, request.workers, qat)
+    for split, samples in (("training", train), ("validation", val)):
+        for note in samples.notes:
+            print(f"{split} {note}")
+    return Run(
+        model, recipe, train.items, val.items, request.out, start, names, request.workers, qat
+    )
 
 
 def plan_runs(request: Request, qat: bool = False) -> Iterator[Run]:

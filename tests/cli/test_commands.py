@@ -192,7 +192,12 @@ def test_bad_export_requests(arguments, cause, command, tmp_path):
 
 def test_models_lists_everything(command):
     listed = {row["name"]: row["parameters"] for row in command.json("models")}
-    assert listed.keys() == {*CATALOG, *SHIPPED}
+    assert listed.keys() == {
+        *CATALOG,
+        *SHIPPED,
+        "ssdlite_mobilenetv2_ca",
+        "deeplabv3_mobilenetv2_ca",
+    }
     assert listed["mobilenetv2"] == 3_504_872
 
 

@@ -9,7 +9,8 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from edgeattn.data.folders import training_samples
+from edgeattn.data.folders import find_classes
+from edgeattn.data.splits import training_samples
 from edgeattn.layers.frequencies import read_frequencies
 from edgeattn.models.factory import open_checkpoint
 from edgeattn.training import loop
@@ -192,14 +193,14 @@ def test_fine_tuning_replaces_only_the_classifier(colour_photos, command, tmp_pa
 
 def test_folders_without_splits_or_with_litter(colour_photos, tmp_path):
     root = shutil.copytree(colour_photos / "train", tmp_path / "photos")
-    clean = training_samples(root, labelled=True)
+    clean = training_samples(root, find_classes)
     assert [len(split) for split in clean] == [30, 6]
     assert not set(clean[0]) & set(clean[1])
     for litter in (".DS_Store", "red/._red0.png", "red/notes.txt", "__MACOSX/red/red0.png"):
         (root / litter).parent.mkdir(parents=True, exist_ok=True)
         (root / litter).write_text("litter")
     (root / "red/loop").symlink_to(root / "red")
-    assert training_samples(root, labelled=True) == clean
+    assert training_samples(root, find_classes) == clean
 
 
 def test_bad_data_is_named(colour_photos, command, tmp_path):

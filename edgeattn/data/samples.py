@@ -1,0 +1,58 @@
+"""One photo with what is known about it, in whichever format that came."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from edgeattn.errors import InputError
+
+Split = Literal["train", "val"]
+
+
+class Box(NamedTuple):
+    """Edges are shares of the upright photo's width and height.
+
+    `ignored` is Pascal's `difficult` or COCO's `iscrowd`: neither learned nor scored.
+    """
+
+    label: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+    ignored: bool = False
+
+
+class Mask(NamedTuple):
+    """A picture whose values index `classes`."""
+
+    path: Path
+    classes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: Path
+    label: str = ""
+    boxes: tuple[Box, ...] = ()
+    mask: Mask | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Every class that it names."""
+        if self.mask is not None:
+            return self.mask.classes
+        return (self.label,) if self.label else tuple(box.label for box in self.boxes)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One split. `notes` count what was left out or is unusual, for the user to read."""
+
+    items: list[Sample]
+    labels: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class UnlabelledError(InputError):
+    """The folder is in none of the task's formats."""

@@ -1,0 +1,62 @@
+"""What the tasks that take one photo share."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from edgeattn.data.augmentation import Crop, random_crop
+from edgeattn.errors import InputError
+from edgeattn.images import Size, stretch
+from edgeattn.manifest import About, Role
+from edgeattn.models.card import Model
+
+
+class PhotoGraph(nn.Module):
+    """uint8 (N, H, W, 3) -> the network, on normalised pixels -> `finish`."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.network = model.network
+        for name, values in (("mean", model.card.mean), ("std", model.card.std)):
+            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+
+    def raw(self, image: Tensor) -> Any:
+        return self.network((image.to(self.mean.dtype).movedim(3, 1) - self.mean) / self.std)
+
+    @staticmethod
+    def finish(raw: Tensor, image: Tensor) -> Any:
+        raise NotImplementedError
+
+    def forward(self, image: Tensor) -> Any:
+        return self.finish(self.raw(image), image)
+
+
+def check_backbone_size(size: Size) -> None:
+    if min(size) < 32:
+        raise InputError(f"this model needs at least 32 pixels a side, not {min(size)}")
+
+
+class WholePhotoTask:
+    """The photo is stretched to the model's size, so that nothing at its edges is missed."""
+
+    inputs: ClassVar[dict[str, Role]] = {"image": "image"}
+
+    def check_size(self, size: Size) -> None:
+        check_backbone_size(size)
+
+    def example(
+        self, photo: Image.Image, about: About, size: Size, random: np.random.Generator
+    ) -> tuple[Tensor, ...]:
+        return (torch.from_numpy(stretch(photo, size)),)
+
+    def augment(
+        self, photo: Image.Image, size: Size, random: np.random.Generator, min_crop: float
+    ) -> tuple[tuple[Tensor, ...], Crop]:
+        crop = random_crop(photo, (photo.height, photo.width), random, min_crop)
+        return (torch.from_numpy(crop.of(photo, size)),), crop
