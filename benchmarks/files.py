@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+import signal
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +19,26 @@ from edgeattn.targets import TARGETS
 
 CACHE = Path(__file__).parent.parent / "build" / "benchmarks"
 CALIBRATION_INPUTS = 2
+# Of CPU time. ExecuTorch's partitioner takes cubic time on a network of hand-ported FFTs.
+STOCK_MINUTES = 4
+GAVE_UP = f"over {STOCK_MINUTES} min"
+
+
+class _GaveUp(BaseException):
+    """Not an Exception, which converters would catch."""
+
+
+@contextmanager
+def _time_limit():
+    def give_up(*_):
+        raise _GaveUp
+
+    signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, 60 * STOCK_MINUTES)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 @cache
@@ -37,10 +59,12 @@ def stock_file(name, form, target, precision):
         folder.mkdir(parents=True, exist_ok=True)
         inputs = subject.inputs(CALIBRATION_INPUTS)
         failure = None
-        with quiet(path.with_suffix(".log")):
+        with quiet(path.with_suffix(".log")), _time_limit():
             try:
                 calibration = inputs if precision == "int8" else None
                 export_stock(subject.in_form(form), inputs[0], target, path, calibration)
+            except _GaveUp:
+                failure = GAVE_UP
             except Exception as error:
                 failure = first_line(error)
         outcome.write_text(json.dumps(failure))

@@ -9,7 +9,7 @@ import argparse
 from itertools import product
 from pathlib import Path
 
-from benchmarks.files import our_files, stock_file
+from benchmarks.files import GAVE_UP, our_files, stock_file
 from benchmarks.results import FOLDER, read_results, write_results
 from benchmarks.subjects import SUBJECTS
 from benchmarks.timing import RUNTIMES, Loaded, interleaved_ms
@@ -18,7 +18,11 @@ from edgeattn.errors import first_line
 
 def stock_files(name, target, precision):
     """By form: a path, or why there is none. What fails in fp32 is not tried in int8."""
-    files = {form: stock_file(name, form, target, "fp32") for form in SUBJECTS[name].forms}
+    subject = SUBJECTS[name]
+    # A hand port keeps under 10 dB in int8, and a whole network of them takes long to convert.
+    skipped = ["hand port"] if precision == "int8" and subject.whole else []
+    forms = [form for form in subject.forms if form not in skipped]
+    files = {form: stock_file(name, form, target, "fp32") for form in forms}
     return {
         form: stock_file(name, form, target, precision) if isinstance(file, Path) else file
         for form, file in files.items()
@@ -33,6 +37,8 @@ def contenders(name, target, precision):
         files["backbone"] = stock_file(floor, "paper", target, precision)
     if precision == "int8" and "hand port" in files:
         files["hand port in fp32"] = stock_file(name, "hand port", target, "fp32")
+    if (name, precision) == ("big_lama", "int8"):
+        files["ONNX in fp32"] = stock_file(name, "paper", "onnx", "fp32")
     return files
 
 
@@ -49,7 +55,8 @@ def measure(files, x, threads):
     return {
         "ms": interleaved_ms(models, x, seconds=1.5),
         "partitions": {form: place.partitions for form, place in placements.items() if place},
-        "fails": sorted(failures),
+        "fails": sorted(form for form, reason in failures.items() if reason != GAVE_UP),
+        "unfinished": sorted(form for form, reason in failures.items() if reason == GAVE_UP),
     }
 
 

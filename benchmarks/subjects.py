@@ -17,7 +17,7 @@ FORMS = {"paper": {}, "broadcast": {"expand": False}, "hand port": {"hand_port":
 
 @dataclass(frozen=True)
 class Subject:
-    """`floor` names the subject that is its bare backbone."""
+    """`floor` names the subject that is its bare backbone. `whole` is a network, not a block."""
 
     build: Callable[[], nn.Module]
     shape: tuple[int, ...]

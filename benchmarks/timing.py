@@ -9,6 +9,8 @@ from edgeattn.quiet import quiet
 from edgeattn.targets import TARGETS
 
 RUNTIMES = ("litert", "executorch", "onnx")
+# A run this long averages its own noise, so three are enough.
+_STEADY_SECONDS = 1.0
 
 
 class Loaded:
@@ -43,8 +45,11 @@ def interleaved_ms(models, x, seconds=3.0, min_rounds=5):
         return perf_counter() - start
 
     with quiet():
-        bursts = {name: max(1, int(0.03 / once(name))) for name in models}
+        first = {name: once(name) for name in models}
+        bursts = {name: max(1, int(0.03 / taken)) for name, taken in first.items()}
         start, rounds = perf_counter(), 0
+        if min(first.values()) > _STEADY_SECONDS:
+            times, rounds = {name: [taken] for name, taken in first.items()}, min_rounds - 2
         while rounds < min_rounds or perf_counter() - start < seconds:
             for name, burst in bursts.items():
                 if burst > 1:
