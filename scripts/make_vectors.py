@@ -5,15 +5,19 @@ import io
 import json
 from dataclasses import asdict
 from itertools import starmap
+from types import SimpleNamespace
 
 import numpy as np
 from PIL import ExifTags, Image
 
 from edgeattn.app_sources import APPS
-from edgeattn.images import centre_crop, read_photo
-from edgeattn.manifest import Check, Signature, TensorSpec
+from edgeattn.drawing import colour
+from edgeattn.images import centre_crop, read_photo, stretch
+from edgeattn.manifest import About, Check, Signature, TensorSpec
 from edgeattn.parity import compare, eased_for_accelerator, with_limits_of
+from edgeattn.runtime.detect import MAX_DETECTIONS, MIN_SCORE, detect
 from edgeattn.runtime.inpaint import Box, _resized, inpaint, plan_crop
+from edgeattn.runtime.segment import enlarge
 from edgeattn.runtime.timing import summarise
 
 FOLDER = APPS / "vectors"
@@ -35,7 +39,9 @@ def noise(*shape, seed=0):
 
 def resize_case(name, source, size):
     pixels = noise(*source, 3)
-    return {"name": name, "image": picture(pixels), "expected": picture(_resized(pixels, size))}
+    expected = stretch(Image.fromarray(pixels), size)
+    assert np.array_equal(expected, _resized(pixels, size)), "the apps have one resize for both"
+    return {"name": name, "image": picture(pixels), "expected": picture(expected)}
 
 
 def centre_crop_case(name, source, size, fraction):
@@ -81,6 +87,56 @@ def inpaint_case(name, source, boxes, sizes):
         "name": name, "image": picture(pixels), "mask": picture(hole), "sizes": sizes,
         "calls": calls, "expected": picture(expected),
     }  # fmt: skip
+
+
+def detect_case(name, boxes, scores, min_score=None):
+    boxes, scores, photo = np.float32(boxes), np.float32(scores), Image.new("RGB", (640, 360))
+    about = About("", "detection", tuple(f"class {n}" for n in range(scores.shape[1])))
+    model = SimpleNamespace(
+        signature=SimpleNamespace(size=(1, 1)), run=lambda _: (boxes[None], scores[None])
+    )
+    found = detect(model, about, photo, MIN_SCORE if min_score is None else min_score)
+    return {
+        "name": name, "photo": photo.size[::-1], "labels": about.labels, "min_score": min_score,
+        "boxes": encoded(boxes.tobytes()), "scores": encoded(scores.tobytes()),
+        "expected": [asdict(it) | {"index": about.labels.index(it.label)} for it in found],
+    }  # fmt: skip
+
+
+def detect_cases():
+    def strips(*spans):
+        return [(left, 0.25, right, 0.75) for left, right in spans]
+
+    falling, apart = [[0.9], [0.8], [0.7]], strips((0, 0.1), (0.2, 0.3), (0.4, 0.5))
+    yield detect_case("nothing", apart, [[0.1], [0.2], [0]])
+    yield detect_case("best first", apart, falling[::-1])
+    yield detect_case("the default threshold", apart, [[0.29999], [0.3], [0.30001]])
+    yield detect_case("a score at the threshold stays", apart, [[0.5], [0.49999], [1]], 0.5)
+    yield detect_case("0.7 in float32 is under 0.7", apart, falling, 0.7)
+    yield detect_case("ties go by anchor, then class", apart, [[0.5, 0.5]] * 3)
+    yield detect_case("a tie keeps the first", strips((0.1, 0.6), (0, 0.5)), [[0.5], [0.5]])
+    yield detect_case("half stays", strips((0, 0.75), (0.25, 1)), falling[:2])
+    yield detect_case("just over half goes", strips((0, 0.75), (0.25 - 2**-24, 1)), falling[:2])
+    yield detect_case("classes are apart", strips((0, 0.5), (0, 0.5)), [[0.9, 0.4], [0.5, 0.6]])
+    chain = strips((0, 0.5), (0.125, 0.625), (0.25, 0.75))
+    yield detect_case("a box that went suppresses nothing", chain, falling)
+    yield detect_case("diagonal neighbours", [(0, 0, 0.1, 0.1), (0.9, 0.9, 1, 1)], falling[:2])
+    beyond = [(-3, -1, 0.5, 1.5), (0, 0, 0.5, 1), (0.75, -np.inf, np.inf, 0.5)]
+    yield detect_case("clipped before suppression", beyond, falling)
+    empty = [(0.5, 0, 0.5, 1), (0, 0.5, 1, 0.5), (0.6, 0.6, 0.4, 0.4), (1.1, 0, 1.5, 1)]
+    yield detect_case("empty boxes", [*empty, apart[0]], [[0.9]] * 4 + [[0.5]])
+    yield detect_case("NaN", [(np.nan, 0, 1, 1), *apart[:2]], [[0.9], [np.nan], [0.5]])
+    count = MAX_DETECTIONS // 2 + 10
+    pairs = strips(*((n // 2 / count, (n // 2 + 1) / count) for n in range(2 * count)))
+    yield detect_case("the cap counts kept boxes", pairs, noise(2 * count, 2) // 32 / 8, 0)
+    corners = noise(60, 2) / 256 - 0.2
+    crowd = np.hstack([corners, corners + noise(60, 2, seed=1) / 1024 + 0.3])
+    yield detect_case("a crowd", crowd, noise(60, 3) / 256, 0.6)
+
+
+def enlarge_case(name, source, size):
+    labels = noise(*source)
+    return {"name": name, "image": picture(labels), "expected": picture(enlarge(labels, *size))}
 
 
 def parity_case(name, signature, inputs, expected, actual, limits):
@@ -142,10 +198,12 @@ def parity_cases():
     off_by_one, limits = np.where(masks > 0, filled ^ 1, filled), limits | {"rms_levels": 0.25}
     yield parity_case("fp32 picture", signature, [images, masks], filled, off_by_one, limits)
 
-    signature = Signature((image,), (TensorSpec("classes", (1, 20), "int32"),))
-    classes = noise(3, 1, 20).astype(np.int32) % 5
+    signature = Signature((image,), (TensorSpec("labels", (1, 4, 5), "int32", "labels"),))
+    classes = noise(3, 1, 4, 5).astype(np.int32) % 5
     for name, actual in {"same classes": classes, "other classes": classes % 4}.items():
         yield parity_case(name, signature, [images], classes, actual, {"agreement": 0.99})
+    one_off = classes + (np.arange(classes.size).reshape(classes.shape) == 7).astype(np.int32)
+    yield parity_case("fp32 classes", signature, [images], classes, one_off, {"agreement": 0.999})
 
 
 def timing_case(count):
@@ -170,6 +228,14 @@ CENTRE_CROPS = [
     ("same size", (8, 8), (8, 8), 1.0),
     ("half a pixel off", (8, 11), (8, 8), 1.0),
     ("smaller than the model", (5, 3), (12, 12), 0.9),
+]
+ENLARGEMENTS = [
+    ("uneven", (5, 7), (13, 16)),
+    ("same size", (4, 6), (4, 6)),
+    ("centres on a boundary", (2, 4), (3, 14)),
+    ("a smaller photo", (12, 16), (3, 7)),
+    ("where floating point differs", (2, 2), (1, 49)),
+    ("from one pixel", (1, 1), (2, 3)),
 ]
 PLANS = [
     ("small hole", (2000, 1500, 2040, 1530), (3024, 4032), [(512, 512), (256, 256)]),
@@ -201,6 +267,9 @@ def vectors():
         "orientation": map(orientation_case, range(1, 9)),
         "plan_crop": starmap(plan_case, PLANS),
         "inpaint": starmap(inpaint_case, INPAINTINGS),
+        "detect": detect_cases(),
+        "enlarge": starmap(enlarge_case, ENLARGEMENTS),
+        "colours": [{"name": "every class", "expected": [colour(n) for n in range(256)]}],
         "parity": parity_cases(),
         "timing": map(timing_case, (1, 2, 10, 37)),
     }

@@ -101,6 +101,12 @@ def tiny_inpainter(tmp_path_factory):
     return _tiny_bundle("inpainter", tmp_path_factory)
 
 
+@pytest.fixture(scope="session")
+def tiny_dense(tmp_path_factory):
+    """Holds a `detector` and a `segmenter` at 48x64, without ExecuTorch files. Shared, as above."""
+    return _tiny_bundle("dense", tmp_path_factory)
+
+
 @pytest.fixture
 def classifier(tiny_classifier, tmp_path):
     """The test's own copy, under a name that is awkward for shells and pages."""

@@ -1,4 +1,7 @@
-"""Task models that export in seconds: python -m tests.tiny_models classifier|inpainter OUT"""
+"""Task models that export in seconds: python -m tests.tiny_models classifier|inpainter|dense OUT
+
+`dense` writes OUT/detector and OUT/segmenter, which then share the cost of the imports.
+"""
 
 import sys
 from pathlib import Path
@@ -33,9 +36,47 @@ def inpainter():
     return network, About("tiny inpainter", "inpainting"), [(32, 32), (48, 64)]
 
 
-if __name__ == "__main__":
+class _Anchors(nn.Module):
+    """Offsets and logits for the 120 anchors of a 48x64 picture, ten from each of 3x4 cells."""
+
+    def __init__(self):
+        super().__init__()
+        self.features = nn.Sequential(nn.Conv2d(3, 8, 5, 4, 2), nn.ReLU())
+        self.offsets, self.logits = (nn.Conv2d(8, 10 * n, 4, 4) for n in (4, 1 + len(LABELS)))
+        nn.init.normal_(self.offsets.weight, std=0.3)
+        nn.init.normal_(self.logits.weight, std=0.2)
+        # Most anchors are background.
+        self.logits.bias.data.view(10, -1)[:, 0] = 3
+
+    def forward(self, x):
+        features = self.features(x)
+        maps = self.offsets(features), self.logits(features)
+        return tuple(y.movedim(1, 3).reshape(len(x), 120, -1) for y in maps)
+
+
+def detector():
+    return _Anchors(), About("tiny detector", "detection", LABELS), [(48, 64)]
+
+
+def segmenter():
+    network = nn.Sequential(
+        nn.Conv2d(3, 8, 5, 2, 2), nn.ReLU(), nn.Conv2d(8, len(LABELS), 3, 1, 1, bias=False),
+        nn.Upsample(scale_factor=2, mode="bilinear"),
+    )  # fmt: skip
+    return network, About("tiny segmenter", "segmentation", LABELS), [(48, 64)]
+
+
+def export(build, out, targets=None):
     torch.manual_seed(0)
-    network, about, sizes = {"classifier": classifier, "inpainter": inpainter}[sys.argv[1]]()
+    network, about, sizes = build()
     model = Model(network.eval(), Card("tiny", about, sizes[0]))
-    job = Job(*subject_of(model, sizes, None), choose_targets(None))
-    export_bundle(job, Path(sys.argv[2]), print)
+    export_bundle(Job(*subject_of(model, sizes, None), choose_targets(targets)), out, print)
+
+
+if __name__ == "__main__":
+    name, out = sys.argv[1], Path(sys.argv[2])
+    if name == "dense":
+        for build in (detector, segmenter):
+            export(build, out / build.__name__, ["coreml", "litert", "onnx"])
+    else:
+        export({"classifier": classifier, "inpainter": inpainter}[name], out)

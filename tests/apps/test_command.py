@@ -35,6 +35,19 @@ def test_a_project_holds_a_whole_bundle_of_one_target(
     assert list(out.parent.iterdir()) == [out]
 
 
+@pytest.mark.parametrize("platform", PLATFORMS)
+@pytest.mark.parametrize(
+    ("name", "task"), [("detector", "detection"), ("segmenter", "segmentation")]
+)
+def test_detectors_and_segmenters_go_to_every_platform(
+    platform, name, task, tiny_dense, command, tmp_path
+):
+    command("app", tiny_dense / name, "--platform", platform, "--out", tmp_path / "app")
+    bundle = bundle_in(tmp_path / "app")
+    assert bundle.manifest.model.task == task
+    assert all(blob.locate(bundle.path) for blob in bundle.manifest.blobs)
+
+
 def test_the_empty_folder_that_the_user_is_in(classifier, command, tmp_path, monkeypatch):
     (tmp_path / "app").mkdir()
     monkeypatch.chdir(tmp_path / "app")
