@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -17,11 +18,13 @@ from playwright.sync_api import expect
 from edgeattn import load_bundle
 from edgeattn.app_sources import APPS
 from edgeattn.bench.rows import parse_row
+from edgeattn.drawing import colour, palette_picture
 from edgeattn.images import read_photo
 from edgeattn.manifest import Blob
+from edgeattn.scaffold.writing import write_app
 from tests.browsers import DESKTOP, PHONE, chromium, tab
 from tests.photos import ORIENTATION, PROFILE, sideways_photo
-from tests.support import LABELS, ODD_NAME, ROOT, build_once, edit_manifest, need
+from tests.support import LABELS, ODD_NAME, ROOT, build_once, edit_manifest, make_wrong, need
 
 pytestmark = pytest.mark.apps
 
@@ -92,6 +95,16 @@ def drag(page, touch, points):
         for point in points[1:]:
             page.mouse.move(*point)
         page.mouse.up()
+
+
+def webgpu_row(browser, site, target):
+    script = """async (target) => {
+      const { benchmark } = await import("../edgeattn/index.js");
+      const options = { targets: [target], backends: ["webgpu"], warmup: 0, runs: 1 };
+      return (await benchmark("../model", options).next()).value;
+    }"""
+    with tab(browser, f"{site}page/style.css", {"gpu.js": HARDWARE}) as page:
+        return parse_row(page.evaluate(script, target), target)
 
 
 def as_url(image, **options):
@@ -169,6 +182,97 @@ def test_erases_what_is_painted(browser, site, tiny_inpainter, tmp_path, device,
     assert result.info["icc_profile"] == PROFILE
 
 
+def install(bundle, site_folder):
+    """As `edgeattn app` writes it."""
+    write_app(bundle, "web", site_folder / "written", ["litert", "onnx"])
+    shutil.copytree(site_folder / "written/model", site_folder / "model", dirs_exist_ok=True)
+    return load_bundle(bundle)
+
+
+def test_draws_pythons_boxes(browser, site, tiny_dense, tmp_path):
+    photo = sideways_photo(tmp_path / "photo.png", (400, 300))
+    expected = install(tiny_dense / "detector", tmp_path).detect(photo)
+    script = """async (photo) => {
+      const { loadModel } = await import("./edgeattn/index.js");
+      const model = await loadModel("model/", { target: "onnx" });
+      const blob = await (await fetch(photo)).blob();
+      const calls = [0.6, 1, 30].map((minScore) => model.detect(blob, { minScore }));
+      return Promise.all([...calls, model.segment(blob)].map((it) => it.catch((e) => e.message)));
+    }"""
+    with tab(browser, site, **PHONE) as page:
+        page.set_input_files("#choose", photo)
+        captions = [f"{it.label} {it.score:.0%}" for it in reversed(expected)]
+        expect(page.locator(".box")).to_have_text(captions)
+        counts = Counter(it.label for it in expected)
+        assert set(counts) == set(LABELS)
+        legend = [f"{label}\N{MULTIPLICATION SIGN} {count}" for label, count in counts.items()]
+        expect(page.locator("#legend li")).to_have_text(legend)
+        page.screenshot(path=tmp_path / "screen.png")
+        frame = page.locator("#photo").bounding_box()
+        for box, wanted in zip(page.locator(".box").all(), reversed(expected), strict=True):
+            expect(box).to_have_css("outline-color", f"rgb{colour(LABELS.index(wanted.label))}")
+            x, y, width, height = (box.bounding_box()[key] for key in ("x", "y", "width", "height"))
+            edges = np.subtract([x, y, x + width, y + height], [frame["x"], frame["y"]] * 2)
+            assert edges * 400 / frame["width"] == pytest.approx(wanted.box, abs=0.1)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        likely, certain, *refusals = page.evaluate(script, as_url(read_photo(photo).rgb))
+    assert likely
+    for got, wanted in zip(likely, [it for it in expected if it.score >= 0.6], strict=True):
+        assert (got["label"], LABELS[got["index"]]) == (wanted.label, wanted.label)
+        assert got["score"] == pytest.approx(wanted.score, abs=1e-5)
+        assert list(got["box"].values()) == pytest.approx(wanted.box, abs=1e-3)
+    assert certain == []
+    assert refusals == [
+        "minScore must be from 0 to 1, not 30",
+        "tiny detector is not for segmentation, but for detection",
+    ]
+
+
+def test_draws_pythons_label_map(browser, site, tiny_dense, tmp_path):
+    photo = sideways_photo(tmp_path / "photo.png", (400, 300))
+    expected = install(tiny_dense / "segmenter", tmp_path).segment(photo)
+    ranked = Counter(expected.ravel().tolist()).most_common()
+    with tab(browser, site, **DESKTOP) as page:
+        page.set_input_files("#choose", photo)
+        expect(page.locator("#legend span")).to_have_text([LABELS[n] for n, _ in ranked])
+        page.screenshot(path=tmp_path / "screen.png")
+        shares = [float(it.get_attribute("value")) for it in page.locator("#legend data").all()]
+        assert shares == [count / expected.size for _, count in ranked]
+        canvas = page.locator("#findings canvas")
+        assert canvas.bounding_box() == page.locator("#photo").bounding_box()
+        drawn = from_url(canvas.evaluate("it => it.toDataURL()"))
+        assert np.array_equal(drawn, palette_picture(expected).convert("RGBA"))
+
+        make_wrong(tmp_path / "model")
+        edit_manifest(tmp_path / "model", lambda manifest: manifest["model"]["labels"].pop())
+        page.reload()
+        expect(page.locator("#notes")).to_contain_text("golden check here: agreement of labels")
+        page.set_input_files("#choose", photo)
+        expect(page.locator("#error")).to_have_text("tiny segmenter gives the unknown class 4")
+
+
+READS_PADDING = pytest.mark.xfail(
+    reason="LiteRT's GPU argmax picks a padding channel where all logits are negative", strict=True
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("detector", "litert"),
+        ("detector", "onnx"),
+        pytest.param("segmenter", "litert", marks=READS_PADDING),
+        ("segmenter", "onnx"),
+    ],
+)
+def test_dense_models_are_whole_and_right_on_webgpu(
+    browser, site, tiny_dense, tmp_path, name, target
+):
+    install(tiny_dense / name, tmp_path)
+    row = webgpu_row(browser, site, target)
+    assert (row.accelerated, row.verified, row.note) == (True, True, None)
+
+
 def test_a_gpu_that_fails_the_golden_check_is_not_used(browser, site):
     with tab(browser, site, {"gpu.js": HARDWARE, "worker.js": FAULTY_GPU}) as page:
         expect(page.locator("#notes")).to_contain_text("GPU is not used: it fails the golden check")
@@ -180,14 +284,8 @@ def test_a_cast_at_the_boundary_does_not_keep_a_model_off_the_gpu(
 ):
     shutil.copytree(tiny_inpainter, tmp_path / "model", dirs_exist_ok=True)
     edit_manifest(tmp_path / "model", lambda manifest: manifest["variants"].pop())
-    script = """async () => {
-      const { benchmark } = await import("../edgeattn/index.js");
-      const options = { targets: ["onnx"], backends: ["webgpu"], warmup: 0, runs: 1 };
-      return (await benchmark("../model", options).next()).value;
-    }"""
-    with tab(browser, f"{site}page/style.css", {"gpu.js": HARDWARE}) as page:
-        row = page.evaluate(script)
-    assert [row[key] for key in ("backend", "accelerated", "verified")] == ["webgpu", True, True]
+    row = webgpu_row(browser, site, "onnx")
+    assert (row.backend, row.accelerated, row.verified) == ("webgpu", True, True)
 
 
 def test_says_what_is_wrong_with_a_bundle(browser, site, tmp_path):

@@ -3,6 +3,28 @@ export type Backend = "wasm" | "webgpu";
 /** A file or blob, an `<img>`, a `<video>`, a canvas, `ImageData` or an `ImageBitmap`. */
 export type Picture = ImageBitmapSource;
 
+export interface Detection {
+  label: string;
+  /** The label's place in the manifest's `labels`. */
+  index: number;
+  score: number;
+  /** In pixels of the upright photo. */
+  box: { left: number; top: number; right: number; bottom: number };
+}
+
+/** At the size of the upright photo. */
+export interface LabelMap {
+  width: number;
+  height: number;
+  /** Row by row, each pixel's place in the manifest's `labels`. */
+  data: Uint8Array;
+  /** The classes that occur, with their shares of the photo, largest first. */
+  areas: { label: string; index: number; share: number }[];
+}
+
+/** The colour that `edgeattn run` draws a class in, from 0 to 255. */
+export function classColour(index: number): [red: number, green: number, blue: number];
+
 export interface Model {
   /** The bundle's `manifest.json`. */
   readonly manifest: { model: { name: string; task: string | null; labels: string[] } };
@@ -17,6 +39,10 @@ export interface Model {
 
   /** Every label with its probability, likeliest first. */
   classify(photo: Picture): Promise<{ label: string; score: number }[]>;
+  /** Up to 100 objects, likeliest first. `minScore` is 0.3 by default. */
+  detect(photo: Picture, options?: { minScore?: number }): Promise<Detection[]>;
+  /** A class for each pixel. */
+  segment(photo: Picture): Promise<LabelMap>;
   /**
    * The upright photo as a PNG, with the mask's bright or opaque pixels filled in. The mask has
    * the photo's shape, at any scale.

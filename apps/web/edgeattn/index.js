@@ -1,3 +1,4 @@
 // Runs edgeattn bundles in a browser, off the UI thread. index.d.ts describes each call.
 export { benchmark } from "./benchmark.js";
+export { classColour } from "./colour.js";
 export { loadModel } from "./model.js";

@@ -28,6 +28,19 @@ class Model {
     return this.#remote.call("classify", await portable(photo));
   }
 
+  async detect(photo, { minScore } = {}) {
+    this.#require("detection");
+    if (minScore !== undefined && !(minScore >= 0 && minScore <= 1)) {
+      throw new Error(`minScore must be from 0 to 1, not ${minScore}`);
+    }
+    return this.#remote.call("detect", await portable(photo), minScore);
+  }
+
+  async segment(photo) {
+    this.#require("segmentation");
+    return this.#remote.call("segment", await portable(photo));
+  }
+
   async erase(photo, mask) {
     this.#require("inpainting");
     return this.#remote.call("erase", ...(await Promise.all([photo, mask].map(portable))));

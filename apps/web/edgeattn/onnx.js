@@ -6,7 +6,10 @@ let log = null;
 const printError = console.error;
 console.error = (...parts) => (log ? log.push(parts.join(" ")) : printError(...parts));
 
-/** A picture's last step, to uint8, does not count against the whole: WebGPU cannot take it. */
+// WebGPU cannot take a picture's last step, to uint8, nor a label map's, from ArgMax's int64.
+const endsInCast = ({ dtype, role }) => dtype === "uint8" || role === "labels";
+
+/** Those last steps do not count against the whole. */
 async function placement(createVerbose, { outputs }) {
   const lines = (log = []);
   await createVerbose()
@@ -19,9 +22,7 @@ async function placement(createVerbose, { outputs }) {
   const onlyCasts = lines
     .slice(heading + 1, heading + 1 + count)
     .every((it) => / (Cast|QuantizeLinear) \(/.test(it));
-  return onlyCasts && count <= outputs.filter((it) => it.dtype === "uint8").length
-    ? "whole"
-    : "part";
+  return onlyCasts && count <= outputs.filter(endsInCast).length ? "whole" : "part";
 }
 
 export async function start(backend, threads) {

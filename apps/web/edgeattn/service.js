@@ -1,8 +1,10 @@
 // What runs in the worker. Each export is called through a Remote, after `start`.
 import { classify as classifyPicture } from "./classify.js";
+import { detect as detectInPicture } from "./detect.js";
 import { inpaint } from "./inpaint.js";
 import { readMask, readPhoto } from "./photo.js";
 import { encodePng } from "./png.js";
+import { segment as segmentPicture } from "./segment.js";
 import { openSession, startRuntime } from "./session.js";
 import { time } from "./timing.js";
 
@@ -32,6 +34,15 @@ export const run = (variant, inputs) => sessions[variant].run(inputs);
 
 export async function classify(source) {
   return classifyPicture((await readPhoto(source)).rgb, bundle.manifest.model, sessions[0]);
+}
+
+export async function detect(source, minScore) {
+  const { rgb } = await readPhoto(source);
+  return detectInPicture(rgb, bundle.manifest.model, sessions[0], minScore);
+}
+
+export async function segment(source) {
+  return segmentPicture((await readPhoto(source)).rgb, bundle.manifest.model, sessions[0]);
 }
 
 export async function erase(source, mask) {

@@ -2,12 +2,19 @@
 import { openBundle, TARGETS, targetsOf } from "../edgeattn/bundle.js";
 import { loadModel } from "../edgeattn/index.js";
 import { classifyScreen } from "./classify-screen.js";
+import { detectScreen } from "./detect-screen.js";
 import { byId, element, reporting, save } from "./dom.js";
 import { eraseScreen } from "./erase-screen.js";
 import { showBenchmark } from "./results.js";
+import { segmentScreen } from "./segment-screen.js";
 
 const BUNDLE = "model/";
-const SCREENS = { classification: classifyScreen, inpainting: eraseScreen };
+const SCREENS = {
+  classification: classifyScreen,
+  detection: detectScreen,
+  inpainting: eraseScreen,
+  segmentation: segmentScreen,
+};
 
 let loading;
 

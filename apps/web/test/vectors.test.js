@@ -4,9 +4,12 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
 import { ARRAYS } from "../edgeattn/bundle.js";
+import { classColour } from "../edgeattn/colour.js";
+import { detect } from "../edgeattn/detect.js";
 import { inpaint, planCrop } from "../edgeattn/inpaint.js";
 import { compare, easedForAccelerator, failures } from "../edgeattn/parity.js";
-import { centreCrop, resize } from "../edgeattn/resize.js";
+import { blank, centreCrop, resize } from "../edgeattn/resize.js";
+import { enlarge } from "../edgeattn/segment.js";
 import { summarise } from "../edgeattn/timing.js";
 
 const FOLDER = new URL("../../vectors/", import.meta.url);
@@ -69,6 +72,26 @@ each("inpaint", async ({ image, mask, sizes, calls, expected }) => {
   assert.deepEqual(actual, picture(expected));
   assert.equal(calls.length, 0);
 });
+
+each("detect", async ({ photo: [height, width], labels, min_score: least, ...given }) => {
+  const outputs = [given.boxes, given.scores].map((it) => new Float32Array(bytes(it).buffer));
+  const session = { size: size([1, 1]), run: () => outputs };
+  const found = await detect(blank(width, height, 3), { labels }, session, least ?? undefined);
+  const named = ({ box: [left, top, right, bottom], ...rest }) => ({
+    ...rest,
+    box: { left, top, right, bottom },
+  });
+  assert.deepEqual(found, given.expected.map(named));
+});
+
+each("enlarge", ({ image, expected }) => {
+  const { data } = enlarge(picture(image, 1), expected.width, expected.height);
+  assert.deepEqual(data, bytes(expected.data));
+});
+
+each("colours", ({ expected }) =>
+  assert.deepEqual([...expected.keys()].map(classColour), expected),
+);
 
 each("parity", (given) => {
   const { signature, golden_checks: limits } = given;
