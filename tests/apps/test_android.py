@@ -81,10 +81,25 @@ def write_pythons_results(folder, command):
     command("run", folder / "inpainter", photo, "--mask", mask, "--out", out, *onnx)
 
 
+def write_pythons_dense_results(folder, command):
+    def run(bundle, out):
+        arguments = folder / "photo.png", "--target", "onnx", "--out", folder / out
+        return command.json("run", folder / bundle, *arguments)
+
+    found = run("detector", "detected.png")["detections"]
+    (folder / "detections.json").write_text(json.dumps(found))
+    result = run("segmenter", "segmented.png")
+    areas = [{"label": label, "share": share} for label, share in result["areas"].items()]
+    (folder / "areas.json").write_text(json.dumps(areas))
+    np.asarray(Image.open(result["mask"])).tofile(folder / "labels.bin")
+
+
 def write_assets(folder):
     for name, bundle, target in [
         ("classifier", "classifier", "onnx"),
         ("inpainter", "inpainter", "onnx"),
+        ("detector", "detector", "onnx"),
+        ("segmenter", "segmenter", "onnx"),
         ("litert", "classifier", "litert"),
     ]:
         project = folder / f"project-{name}"
@@ -101,18 +116,27 @@ def write_requests(folder, bundle):
         "not-verified": (wrong, files["onnx"], "cpu", Settings(runs=1)),
         "not-linked": (bundle, files["executorch"], "cpu", Settings()),
     }
+    for name in ("detector", "segmenter"):
+        file = next(it for _, it in read_manifest(folder / name).files if it.target == "onnx")
+        spoilt = make_wrong(shutil.copytree(folder / name, folder / f"spoilt-{name}"))
+        requests[f"right-{name}"] = (folder / name, file, "cpu", Settings(runs=1))
+        requests[f"wrong-{name}"] = (spoilt, file, "cpu", Settings(runs=1))
     extras = {name: intent_extras(*request, name) for name, request in requests.items()}
     (folder / "requests.json").write_text(json.dumps(extras))
 
 
 @pytest.mark.apps
-def test_library_and_app_on_the_jvm(tiny_classifier, tiny_inpainter, classifier, tmp_path, command):
+def test_library_and_app_on_the_jvm(
+    tiny_classifier, tiny_inpainter, tiny_dense, classifier, tmp_path, command
+):
     need("java")
     gradle = tool("gradle/bin/gradle")
     shutil.copytree(tiny_classifier, tmp_path / "classifier")
     shutil.copytree(tiny_inpainter, tmp_path / "inpainter")
+    shutil.copytree(tiny_dense, tmp_path, dirs_exist_ok=True)
     write_photos(tmp_path)
     write_pythons_results(tmp_path, command)
+    write_pythons_dense_results(tmp_path, command)
     write_assets(tmp_path)
     write_requests(tmp_path, classifier)
 
@@ -139,6 +163,10 @@ def test_library_and_app_on_the_jvm(tiny_classifier, tiny_inpainter, classifier,
     assert sustained.timeline[0].thermal == "moderate"
     assert wrong.verified is False
     assert "snr_db" in wrong.note
+    for name, metric in (("detector", "snr_db"), ("segmenter", "agreement")):
+        right, wrong = (parse_row(reply(f"{it}-{name}")["row"], name) for it in ("right", "wrong"))
+        assert (right.verified, wrong.verified) == (True, False)
+        assert metric in wrong.note
     assert "built without executorch" in reply("not-linked")["error"]
     imported = command.json("bench", tmp_path / "inpainter", "--import", tmp_path / "rows.json")
     assert [(row["verified"], row["peak_memory_mb"]) for row in imported] == [(True, None)] * 2

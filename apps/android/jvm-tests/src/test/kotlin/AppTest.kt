@@ -4,6 +4,7 @@ import android.app.Activity
 import android.content.Intent
 import android.graphics.Bitmap
 import android.graphics.Canvas
+import android.graphics.Color
 import android.net.Uri
 import android.os.PowerManager
 import android.provider.MediaStore
@@ -66,6 +67,14 @@ private fun Activity.screenshot(name: String) = with(window.decorView) {
     fixture("screen-$name.png").outputStream().use { picture.compress(Bitmap.CompressFormat.PNG, 100, it) }
 }
 
+/** The colour on screen at each point of the photo, which fills the view's width. */
+private fun Activity.shownColours(): (x: Double, y: Double) -> Int = with(views<PhotoView>().single()) {
+    val picture = Bitmap.createBitmap(width, height, Bitmap.Config.ARGB_8888).also { draw(Canvas(it)) }
+    val scale = width.toDouble() / photo!!.width
+    val top = (height - scale * photo!!.height) / 2
+    return { x, y -> picture.getPixel((x * scale).toInt(), (top + y * scale).toInt()) }
+}
+
 private val pythonsBest get() = with(readList(fixture("scores.json"))[0]) { "%.1f%%  %s".format(100 * getDouble("probability"), getString("label")) }
 
 @RunWith(RobolectricTestRunner::class)
@@ -80,6 +89,40 @@ class AppTest {
             assertShows(pythonsBest)
             screenshot("classify")
             assertEquals(BenchmarkActivity::class.java.name, press("Measure").component?.className)
+        }
+    }
+
+    @Test
+    fun drawsBoxesWithTheirLabels() {
+        installAssets("detector")
+        with(start<MainActivity>()) {
+            choose("Pick", "sideways.webp")
+            screenshot("detect")
+            val expected = readList(fixture("detections.json"))
+            for ((label, own) in expected.groupBy { it.getString("label") }) assertShows("$label × ${own.size}".replace(' ', '\u00A0'))
+            val (left, top, right, bottom) = expected[0].getJSONArray("box").map(JSONArray::getDouble)
+            val ink = classColour(ModelBundle(fixture("detector")).manifest.labels.indexOf(expected[0].getString("label")))
+            val shown = shownColours()
+            assertEquals(ink to ink, shown(left + 2, top + 2) to shown(right - 0.1, bottom - 2))
+        }
+    }
+
+    @Test
+    fun drawsTheLabelMapWithALegend() {
+        installAssets("segmenter")
+        with(start<MainActivity>()) {
+            choose("Pick", "sideways.webp")
+            screenshot("segment")
+            for (area in readList(fixture("areas.json"))) {
+                assertShows("%s %.1f%%".format(area.getString("label"), 100 * area.getDouble("share")).replace(' ', '\u00A0'))
+            }
+            val shown = shownColours()
+            val pythons = photo("segmented.png")
+            val errors = pythons.colours().mapIndexed { at, wanted ->
+                val got = shown(at % pythons.width + 0.5, at / pythons.width + 0.5)
+                listOf<(Int) -> Int>(Color::red, Color::green, Color::blue).maxOf { abs(it(wanted) - it(got)) }
+            }
+            assertTrue("${errors.average()} levels from Python's drawing", errors.average() < 4)
         }
     }
 

@@ -9,6 +9,8 @@ import java.util.concurrent.CompletableFuture
 import java.util.concurrent.CompletionException
 import org.json.JSONArray
 import org.json.JSONObject
+import org.junit.Assert.assertArrayEquals
+import org.junit.Assert.assertEquals
 import org.robolectric.RuntimeEnvironment
 
 /** What tests/apps/test_android.py prepared, and where it looks for what the tests leave. */
@@ -21,6 +23,16 @@ val application: Application get() = RuntimeEnvironment.getApplication()
 fun photo(name: String) = readPhoto(application, Uri.fromFile(fixture(name)))
 
 fun Bitmap.colours() = IntArray(width * height).also { getPixels(it, 0, width, 0, 0, width, height) }
+
+/** `expected` is as Python writes detections. `slack` is for scores, and a hundred times it for edges. */
+fun assertDetections(name: String, expected: List<JSONObject>, found: List<Detection>, slack: Float) {
+    assertEquals(name, expected.map { it.getString("label") }, found.map { it.label })
+    expected.zip(found) { wanted, got ->
+        assertEquals(name, wanted.getDouble("score").toFloat(), got.score, slack)
+        val edges = wanted.getJSONArray("box").map { getDouble(it).toFloat() }.toFloatArray()
+        assertArrayEquals(name, edges, with(got.box) { floatArrayOf(left, top, right, bottom) }, 100 * slack)
+    }
+}
 
 /** Puts the assets of a project that `edgeattn app` wrote into the application. */
 @Suppress("DEPRECATION")

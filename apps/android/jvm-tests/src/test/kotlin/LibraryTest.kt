@@ -35,13 +35,29 @@ private fun assertPythonsScores(predictions: List<Prediction>, tolerance: Double
 class LibraryTest {
     @get:Rule val scratch = TemporaryFolder()
 
-    private fun editedCopy(path: String, edit: (String) -> String): File = scratch.newFolder().also {
-        fixture("classifier").copyRecursively(it)
+    private fun editedCopy(path: String, name: String = "classifier", edit: (String) -> String): File = scratch.newFolder().also {
+        fixture(name).copyRecursively(it)
         File(it, path).run { writeText(edit(readText())) }
     }
 
     @Test
     fun classifiesAsPythonDoes() = assertPythonsScores(withModel("classifier") { Classifier(it).classify(photo("photo.png")) })
+
+    @Test
+    fun detectsAsPythonDoes() = withModel("detector") {
+        val expected = readList(fixture("detections.json"))
+        assertDetections("default", expected, Detector(it).detect(photo("photo.png")), 1e-5f)
+        assertDetections("stricter", expected.filter { it.getDouble("score") >= 0.6 }, Detector(it).detect(photo("photo.png"), 0.6), 1e-5f)
+    }
+
+    @Test
+    fun segmentsAsPythonDoes() {
+        val map = withModel("segmenter") { Segmenter(it).segment(photo("photo.png")) }
+        assertArrayEquals(fixture("labels.bin").readBytes(), ByteArray(map.width * map.height) { map[it % map.width, it / map.width].toByte() })
+        val expected = readList(fixture("areas.json"))
+        assertEquals(expected.map { it.getString("label") }, map.areas().map { it.label })
+        expected.zip(map.areas()) { wanted, got -> assertEquals(wanted.getDouble("share"), got.share, 1e-9) }
+    }
 
     @Test
     fun erasesAsPythonDoes() {
@@ -113,6 +129,10 @@ class LibraryTest {
         assertRefused("model.onnx is missing, or changed") { Model(ModelBundle(editedCopy("model.onnx") { "x" }), OnnxEngine()) }
         assertRefused("is for detection") {
             Model(ModelBundle(editedCopy("manifest.json") { it.replace("\"classification\"", "\"detection\"") }), OnnxEngine()).use(::Classifier)
+        }
+        assertRefused("unknown class 4") {
+            val fewer = editedCopy("manifest.json", "segmenter") { it.replace("\"plain\",", "") }
+            Model(ModelBundle(fewer), OnnxEngine()).use { Segmenter(it).segment(photo("photo.png")) }
         }
         assertRefused("the mask is 2x3") { withModel("inpainter") { Inpainter(it).erase(photo("photo.png"), Mask.of(2, 3) { _, _ -> true }) } }
         assertRefused("cannot read the photo") { photo("scores.json") }

@@ -80,6 +80,31 @@ class VectorsTest {
     }
 
     @Test
+    fun detect() = eachVector("detect") { name ->
+        fun floats(key: String) = Base64.getDecoder().decode(getString(key)).let {
+            Tensor(TensorSpec(key, listOf(it.size / 4), Dtype.FLOAT32, key), it).floats()
+        }
+        val labels = getJSONArray("labels").map(JSONArray::getString)
+        val found = detections(floats("boxes"), floats("scores"), labels, getJSONArray("photo").size(), optDouble("min_score", MIN_SCORE))
+        assertDetections(name, objects("expected"), found, 0f)
+        assertEquals(name, objects("expected").map { it.getInt("index") }, found.map { it.index })
+    }
+
+    @Test
+    fun enlarge() = eachVector("enlarge") { name ->
+        val (given, expected) = listOf("image", "expected").map { picture(it, 1) }
+        val (_, height, width) = expected.spec.shape
+        val map = LabelMap(IntArray(given.spec.count) { given[it].toInt() }, given.pixels().size, emptyList(), width, height)
+        assertArrayEquals(name, expected.bytes, ByteArray(width * height) { map[it % width, it / width].toByte() })
+    }
+
+    @Test
+    fun colours() = eachVector("colours") { name ->
+        val expected = getJSONArray("expected").map { getJSONArray(it).run { Color.rgb(getInt(0), getInt(1), getInt(2)) } }
+        assertEquals(name, expected, expected.indices.map(::classColour))
+    }
+
+    @Test
     fun parity() = eachVector("parity") { name ->
         val signature = readSignature(getJSONObject("signature"))
         fun cases(key: String, specs: List<TensorSpec>) = getJSONArray(key).map { case ->

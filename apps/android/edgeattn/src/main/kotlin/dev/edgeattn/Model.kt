@@ -1,5 +1,6 @@
 package dev.edgeattn
 
+import android.graphics.Bitmap
 import android.os.Looper
 import java.util.concurrent.Callable
 import java.util.concurrent.ExecutionException
@@ -59,6 +60,10 @@ class Model(
             throw EdgeAttnException("${manifest.name} is for ${manifest.task ?: "no task"}, not for $task")
         }
     }
+
+    /** On the whole photo, whatever its shape. */
+    internal fun runStretched(photo: Bitmap): List<Tensor> =
+        run(listOf(photo.pixels().resized(signatures[0].size).toTensor(signatures[0].inputs[0])))
 
     private fun tryGpu(): List<Session>? = try {
         load(Processor.GPU) { session ->

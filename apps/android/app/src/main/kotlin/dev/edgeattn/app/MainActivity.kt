@@ -8,10 +8,12 @@ import android.net.Uri
 import android.os.Bundle
 import android.provider.MediaStore
 import dev.edgeattn.Classifier
+import dev.edgeattn.Detector
 import dev.edgeattn.EdgeAttnException
 import dev.edgeattn.Inpainter
 import dev.edgeattn.Model
 import dev.edgeattn.ModelBundle
+import dev.edgeattn.Segmenter
 import dev.edgeattn.readPhoto
 import java.io.OutputStream
 
@@ -19,7 +21,7 @@ private const val PICK = 2
 private const val TAKE = 3
 private const val CAPTURE = "capture"
 
-/** Classifies a photo, or erases what a finger paints on it, as the bundle's task says. */
+/** Classifies a photo, draws its boxes or label map, or erases what a finger paints on it, as the bundle's task says. */
 class MainActivity : Screen() {
     private lateinit var view: PhotoView
     private var model: Model? = null
@@ -41,7 +43,7 @@ class MainActivity : Screen() {
             if (model.manifest.task == "inpainting") {
                 addButton("Save") { if (view.photo != null) askWhereToSave("erased.png", "image/png") }
                 view.onStroke = { photo, mask ->
-                    inBackground("Erasing…", { Inpainter(model).erase(photo, mask()) }) { show(it, "Erased. Paint more, or save.") }
+                    inBackground("Erasing…", { Inpainter(model).erase(photo, mask()) }) { show(it, Findings("Erased. Paint more, or save.")) }
                 }
             }
         }
@@ -70,21 +72,25 @@ class MainActivity : Screen() {
     }
 
     private fun open(uri: Uri) =
-        inBackground("Reading the photo…", { readPhoto(this, uri).let { it to describe(it) } }) { (photo, text) -> show(photo, text) }
+        inBackground("Reading the photo…", { readPhoto(this, uri).let { it to examine(it) } }) { (photo, findings) -> show(photo, findings) }
 
-    private fun describe(photo: Bitmap): String {
+    private fun examine(photo: Bitmap): Findings {
         val model = model ?: throw EdgeAttnException("No model is loaded. `edgeattn app` writes this project with one.")
         return when (val task = model.manifest.task) {
-            "classification" -> Classifier(model).classify(photo).take(5)
-                .joinToString("\n") { "%.1f%%  %s".format(100 * it.probability, it.label) }
-            "inpainting" -> "Paint over what should go."
+            "classification" -> Findings(
+                Classifier(model).classify(photo).take(5).joinToString("\n") { "%.1f%%  %s".format(100 * it.probability, it.label) },
+            )
+            "detection" -> findingsOf(Detector(model).detect(photo), resources.displayMetrics.density)
+            "segmentation" -> findingsOf(Segmenter(model).segment(photo))
+            "inpainting" -> Findings("Paint over what should go.")
             else -> throw EdgeAttnException("This app cannot show the task '$task', but Measure times any model.")
         }
     }
 
-    private fun show(photo: Bitmap, text: String) {
+    private fun show(photo: Bitmap, findings: Findings) {
         view.photo = photo
-        status.text = text
+        view.overlay = findings.overlay
+        status.text = findings.text
     }
 
     override fun onBusy(busy: Boolean) {

@@ -29,6 +29,12 @@ class PhotoView(context: Context) : View(context) {
             invalidate()
         }
 
+    var overlay: Overlay? = null
+        set(value) {
+            field = value
+            invalidate()
+        }
+
     private var preview: Bitmap? = null
     private val stroke = Path()
     private val bounds = RectF()
@@ -50,10 +56,15 @@ class PhotoView(context: Context) : View(context) {
     }
 
     override fun onDraw(canvas: Canvas) {
-        canvas.concat(photoToView(photo ?: return))
-        canvas.clipRect(bounds)
-        canvas.drawBitmap(preview ?: return, null, bounds, smooth)
+        val photoToView = photoToView(photo ?: return)
+        val preview = preview ?: return
+        canvas.clipRect(RectF(bounds).also { photoToView.mapRect(it) })
+        canvas.save()
+        canvas.concat(photoToView)
+        canvas.drawBitmap(preview, null, bounds, smooth)
         canvas.drawPath(stroke, brush)
+        canvas.restore()
+        overlay?.invoke(canvas, photoToView)
     }
 
     override fun onTouchEvent(event: MotionEvent): Boolean {
