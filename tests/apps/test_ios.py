@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,7 +19,10 @@ from edgeattn import load_bundle
 from edgeattn.app_sources import APPS
 from edgeattn.bench.rows import parse_row
 from edgeattn.images import read_photo
+from edgeattn.runtime.detect import MIN_SCORE, detect
+from edgeattn.runtime.segment import segment
 from tests.photos import sideways_photo
+from tests.support import LABELS
 
 # The toolchain takes gigabytes, so unlike the other tools it is not required in CI.
 needs_swift = pytest.mark.skipif(not shutil.which("swift"), reason="swift is not installed")
@@ -53,11 +58,12 @@ def test_every_swift_file_parses_and_the_written_package_loads(project):
 
 
 @pytest.fixture(scope="module")
-def swift_results(tiny_classifier, tiny_inpainter, tmp_path_factory):
+def swift_results(tiny_classifier, tiny_inpainter, tiny_dense, tmp_path_factory):
     """Runs the package's own tests, the shared vectors among them. They write into this folder."""
     folder = tmp_path_factory.mktemp("swift")
     shutil.copytree(tiny_classifier, folder / "classifier")
     shutil.copytree(tiny_inpainter, folder / "inpainter")
+    shutil.copytree(tiny_dense, folder, dirs_exist_ok=True)
     sideways_photo(folder / "photo.png", (200, 150))
     hole = np.zeros((150, 200), np.uint8)
     hole[20:70, 30:90] = 1
@@ -85,6 +91,34 @@ def test_the_package_passes_the_vectors_and_emits_our_rows(swift_results):
     assert 1 <= rows[0].p50_ms <= rows[0].p90_ms
 
 
+def as_rows(found):
+    return np.array([[LABELS.index(it.label), it.score, *it.box] for it in found])
+
+
+def first_golden_answer(bundle):
+    """A session that answers as the Swift tests' stand-in for Core ML does."""
+    variant = bundle.manifest.variants[0]
+    outputs = [
+        np.fromfile(blob.locate(bundle.path), spec.dtype).reshape(spec.shape)
+        for blob, spec in zip(variant.golden[0].outputs, variant.signature.outputs, strict=True)
+    ]
+    return SimpleNamespace(signature=variant.signature, run=lambda _: outputs)
+
+
+@pytest.mark.apps
+@needs_swift
+def test_boxes_and_label_maps_are_pythons(swift_results):
+    results = json.loads((swift_results / "lookup-dense.json").read_text())
+    detector, segmenter = (load_bundle(swift_results / name) for name in ("detector", "segmenter"))
+    photo = Image.new("RGB", (200, 150))
+    found = detect(first_golden_answer(detector), detector.manifest.model, photo, MIN_SCORE)
+    assert found
+    assert results["detections"] == as_rows(found).tolist()
+    classes = segment(first_golden_answer(segmenter), photo).ravel().tolist()
+    assert results["classes"] == [classes]
+    assert results["areas"] == [[n, count / 30_000] for n, count in Counter(classes).most_common()]
+
+
 @pytest.mark.apps
 @needs_swift
 @pytest.mark.skipif(sys.platform != "darwin", reason="Core ML needs macOS")
@@ -94,6 +128,12 @@ def test_core_ml_gives_pythons_results(swift_results):
     assert json.loads((swift_results / "scores.json").read_text()) == pytest.approx(
         scores, abs=1e-4
     )
+
+    found = load_bundle(swift_results / "detector").detect(photo, "onnx")
+    rows = json.loads((swift_results / "detections.json").read_text())
+    assert np.array(rows) == pytest.approx(as_rows(found), abs=0.01)
+    classes = load_bundle(swift_results / "segmenter").segment(photo, "onnx").ravel()
+    assert (np.fromfile(swift_results / "labels.bin", np.uint8) == classes).mean() > 0.999
 
     hole = np.fromfile(swift_results / "hole.bin", bool).reshape(150, 200)
     expected = load_bundle(swift_results / "inpainter").inpaint(

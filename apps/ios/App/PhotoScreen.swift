@@ -36,9 +36,13 @@ struct PhotoScreen: View {
             switch (model.manifest.model.task, workspace.shown) {
             case ("classification"?, let shown?):
                 ClassifyView(workspace: workspace, model: model, shown: shown)
+            case ("detection"?, let shown?):
+                DetectView(workspace: workspace, model: model, shown: shown)
+            case ("segmentation"?, let shown?):
+                SegmentView(workspace: workspace, model: model, shown: shown)
             case ("inpainting"?, let shown?):
                 EraseView(workspace: workspace, model: model, original: shown).id(shown.id)
-            case ("classification"?, nil), ("inpainting"?, nil):
+            case ("classification"?, nil), ("detection"?, nil), ("segmentation"?, nil), ("inpainting"?, nil):
                 Text("Choose a photo for \(model.manifest.model.name).")
             case (let task, _):
                 Text("This app has no screen for \(task ?? "a model without a task"). Use Benchmark.")

@@ -13,6 +13,16 @@ extension EdgeModel {
         try classify(photo.rgb)
     }
 
+    /// Up to 100 objects, likeliest first.
+    public func detect(_ photo: Photo, minScore: Double = Detection.defaultMinScore) throws -> [Detection] {
+        try detect(photo.rgb, minScore: minScore)
+    }
+
+    /// A class for each pixel.
+    public func segment(_ photo: Photo) throws -> LabelMap {
+        try segment(photo.rgb)
+    }
+
     /// The photo with what the strokes cover filled in, and all other pixels untouched.
     public func erase(_ photo: Photo, strokes: [Stroke]) throws -> Photo {
         try erase(photo, mask: Pixels(painting: strokes, extent: photo.rgb.extent))

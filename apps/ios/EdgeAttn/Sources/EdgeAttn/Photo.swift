@@ -59,6 +59,13 @@ public struct Photo: @unchecked Sendable {
         colorSpace = space
     }
 
+    /// The map in its classes' colours, at the model's size.
+    public init(_ map: LabelMap) {
+        rgb = map.colours
+        alpha = nil
+        colorSpace = CGColorSpaceCreateDeviceRGB()
+    }
+
     /// Upright, in the colour space that the photo came in.
     public func cgImage() async throws -> CGImage {
         let (width, height) = (rgb.extent.width, rgb.extent.height)

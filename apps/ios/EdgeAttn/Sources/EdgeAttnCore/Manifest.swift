@@ -2,7 +2,7 @@
 public struct Manifest: Decodable, Sendable {
     public struct About: Decodable, Sendable {
         public let name: String
-        /// "classification", "inpainting", or nil for a bare module.
+        /// "classification", "detection", "segmentation", "inpainting", or nil for a bare module.
         public let task: String?
         public let labels: [String]
         public let cropFraction: Double
@@ -48,7 +48,7 @@ public struct TensorSpec: Decodable, Sendable {
     public let name: String
     public let shape: [Int]
     public let dtype: Dtype
-    /// "image", "mask", "scores" or "tensor".
+    /// "image", "mask", "scores", "boxes", "labels" or "tensor".
     public let role: String
 
     public var count: Int { shape.reduce(1, *) }

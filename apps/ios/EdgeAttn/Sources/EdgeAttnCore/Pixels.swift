@@ -65,6 +65,12 @@ public struct Pixels: Equatable, Sendable {
         gathered(box.extent) { (box.left + $0, box.top + $1) }
     }
 
+    /// Each pixel takes the value under its centre.
+    func enlarged(to size: Extent) -> Pixels {
+        func source(_ index: Int, _ given: Int, _ wanted: Int) -> Int { (2 * index + 1) * given / (2 * wanted) }
+        return gathered(size) { (source($0, extent.width, size.width), source($1, extent.height, size.height)) }
+    }
+
     /// Extended to the right and downwards with its mirror image.
     func padded(to size: Extent) -> Pixels {
         func mirror(_ index: Int, _ length: Int) -> Int {

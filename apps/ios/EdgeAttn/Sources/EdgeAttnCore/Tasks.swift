@@ -27,6 +27,30 @@ extension EdgeModel {
             .sorted { $0.score > $1.score }
     }
 
+    /// Up to 100 objects, likeliest first.
+    public func detect(_ rgb: Pixels, minScore: Double = Detection.defaultMinScore) throws -> [Detection] {
+        let (size, labels) = (try sizes(for: "detection")[0], manifest.model.labels)
+        guard (0...1).contains(minScore) else { throw EdgeAttnError("minScore must be from 0 to 1, not \(minScore)") }
+        let outputs = try run([.bytes(rgb.resized(to: size).bytes)])
+        guard case .floats(let boxes)? = outputs.first, case .floats(let scores)? = outputs.last,
+            scores.count == boxes.count / 4 * labels.count
+        else { throw EdgeAttnError("\(manifest.model.name) gives no boxes with a score for each label") }
+        return detections(boxes: boxes, scores: scores, labels: labels, photo: rgb.extent, minScore: minScore)
+    }
+
+    /// A class for each pixel.
+    public func segment(_ rgb: Pixels) throws -> LabelMap {
+        let size = try sizes(for: "segmentation")[0]
+        guard case .integers(let classes)? = try run([.bytes(rgb.resized(to: size).bytes)]).first,
+            classes.count == size.area
+        else { throw EdgeAttnError("\(manifest.model.name) gives no label map") }
+        if let unknown = classes.first(where: { !manifest.model.labels.indices.contains($0) }) {
+            throw EdgeAttnError("\(manifest.model.name) gives the unknown class \(unknown)")
+        }
+        let predicted = Pixels(extent: size, channels: 1, bytes: classes.map { UInt8(truncatingIfNeeded: $0) })
+        return LabelMap(predicted, labels: manifest.model.labels, photo: rgb.extent)
+    }
+
     /// The picture with the mask's non-zero pixels filled in, and all others untouched.
     public func erase(_ rgb: Pixels, mask: Pixels) throws -> Pixels {
         let sizes = try sizes(for: "inpainting")

@@ -3,15 +3,16 @@ import XCTest
 
 @testable import EdgeAttnCore
 
-/// In Core ML's place: answers each golden input with its golden output, times a gain.
+/// In Core ML's place: answers each golden input with its golden outputs, times a gain.
+/// Any other input gets the first case's.
 private struct Lookup: Engine {
     struct Loaded: Runner {
         let loadMs = 1.0
-        let cases: [(inputs: [Tensor], scores: [Double])]
+        let cases: [(inputs: [Tensor], outputs: [Tensor])]
 
         func run(_ inputs: [Tensor]) throws -> [Tensor] {
             XCTAssertFalse(Thread.isMainThread)
-            return [Tensor((cases.first { $0.inputs == inputs } ?? cases[0]).scores, as: .float32)]
+            return (cases.first { $0.inputs == inputs } ?? cases[0]).outputs
         }
         func prediction(_ inputs: [Tensor]) throws -> () throws -> Void { { Thread.sleep(forTimeInterval: 0.001) } }
         func cpuShare() async -> Double? { 0.1 }
@@ -27,19 +28,20 @@ private struct Lookup: Engine {
         guard let gain = gains[units] else { throw EdgeAttnError("no such units") }
         return Loaded(
             cases: try bundle.manifest.variants[0].golden.map {
-                let scores = try bundle.tensors($0.outputs, signature.outputs)[0].doubles
-                return (try bundle.tensors($0.inputs, signature.inputs), scores.map { $0 * gain })
+                let outputs = zip(try bundle.tensors($0.outputs, signature.outputs), signature.outputs)
+                    .map { tensor, spec in Tensor(tensor.doubles.map { $0 * gain }, as: spec.dtype) }
+                return (try bundle.tensors($0.inputs, signature.inputs), outputs)
             })
     }
 }
 
-/// Reads a real fp32 classifier's bundle, which tests/apps/test_ios.py provides.
+/// Reads real fp32 bundles, which tests/apps/test_ios.py provides.
 final class ModelTests: XCTestCase {
-    private func engine(_ gains: [ComputeUnits: Double]) throws -> Lookup {
+    private func engine(_ gains: [ComputeUnits: Double], _ name: String = "classifier") throws -> Lookup {
         guard let path = ProcessInfo.processInfo.environment["EDGEATTN_FIXTURES"] else {
             throw XCTSkip("EDGEATTN_FIXTURES is not set")
         }
-        return Lookup(bundle: try ModelBundle(URL(fileURLWithPath: "\(path)/classifier")), gains: gains)
+        return Lookup(bundle: try ModelBundle(URL(fileURLWithPath: "\(path)/\(name)")), gains: gains)
     }
 
     @MainActor func testOnlyUnitsThatPassTheGoldenCheckAreUsed() async throws {
@@ -75,6 +77,28 @@ final class ModelTests: XCTestCase {
         } catch {
             XCTAssertTrue(error.localizedDescription.hasSuffix("is not for inpainting, but for classification"))
         }
+    }
+
+    private func loadedPastWrongUnits(_ name: String, failing metric: String) async throws -> EdgeModel {
+        let engine = try engine([.cpuOnly: 1, .all: 2], name)
+        let model = try await EdgeModel(engine.bundle, units: .all, engine: engine)
+        XCTAssertEqual(model.units, .cpuOnly)
+        XCTAssertEqual(model.verified, true)
+        XCTAssertEqual(model.notes.map { $0.contains(metric) }, [true])
+        return model
+    }
+
+    /// Python checks what this writes.
+    func testDetectsAndSegmentsAtThePhotosSize() async throws {
+        let photo = Pixels(extent: Extent(width: 200, height: 150), channels: 3, bytes: [UInt8](repeating: 0, count: 90_000))
+        let found = try await loadedPastWrongUnits("detector", failing: "snr_db of boxes").detect(photo)
+        let map = try await loadedPastWrongUnits("segmenter", failing: "agreement of labels").segment(photo)
+        let results: [String: [[Double]]] = [
+            "detections": found.map { [Double($0.index), Double($0.score), $0.box.left, $0.box.top, $0.box.right, $0.box.bottom] },
+            "areas": map.areas.map { [Double($0.index), $0.share] },
+            "classes": [map.classes.bytes.map { Double($0) }],
+        ]
+        try JSONEncoder().encode(results).write(to: engine([:]).bundle.folder.appendingPathComponent("../lookup-dense.json"))
     }
 
     /// Python checks the rows that this writes.

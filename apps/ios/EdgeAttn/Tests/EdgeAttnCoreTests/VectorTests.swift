@@ -81,6 +81,39 @@ final class VectorTests: XCTestCase {
         }
     }
 
+    func testDetect() throws {
+        struct Found: Decodable { let label: String, index: Int, score: Double, box: [Double] }
+        struct Case: Decodable {
+            let name: String, photo: [Int], labels: [String], minScore: Double?, boxes, scores: Data, expected: [Found]
+        }
+        func floats(_ data: Data) -> [Float] { Tensor(raw: data, as: .float32).doubles.map { Float($0) } }
+        try each("detect") { (it: Case) in
+            let found = detections(
+                boxes: floats(it.boxes), scores: floats(it.scores), labels: it.labels, photo: extent(it.photo),
+                minScore: it.minScore ?? Detection.defaultMinScore)
+            let expected = it.expected.map {
+                let box = Detection.Bounds(left: $0.box[0], top: $0.box[1], right: $0.box[2], bottom: $0.box[3])
+                return Detection(label: $0.label, index: $0.index, score: Float($0.score), box: box)
+            }
+            XCTAssertEqual(found, expected, it.name)
+        }
+    }
+
+    func testEnlarge() throws {
+        try each("enlarge") { (it: PictureCase) in
+            let map = LabelMap(it.image.picture, labels: [], photo: it.expected.picture.extent)
+            XCTAssertEqual(map.classes, it.expected.picture, it.name)
+        }
+    }
+
+    func testColours() throws {
+        struct Case: Decodable { let expected: [[UInt8]] }
+        try each("colours") { (it: Case) in
+            let everyClass = Pixels(extent: Extent(width: 256, height: 1), channels: 1, bytes: Array(0...255))
+            XCTAssertEqual(LabelMap(everyClass, labels: [], photo: everyClass.extent).colours.bytes, Array(it.expected.joined()))
+        }
+    }
+
     func testParity() throws {
         struct Case: Decodable {
             let name: String

@@ -23,6 +23,21 @@ final class CoreMLTests: XCTestCase {
         try JSONEncoder().encode(scores).write(to: fixture("scores.json"))
     }
 
+    func testDetect() async throws {
+        let model = try await EdgeModel.load(fixture("detector"), units: .cpuOnly)
+        XCTAssertEqual(model.verified, true, "\(model.notes)")
+        let rows: [[Double]] = try await model.detect(photo())
+            .map { [Double($0.index), Double($0.score), $0.box.left, $0.box.top, $0.box.right, $0.box.bottom] }
+        try JSONEncoder().encode(rows).write(to: fixture("detections.json"))
+    }
+
+    func testSegment() async throws {
+        let model = try await EdgeModel.load(fixture("segmenter"), units: .cpuOnly)
+        XCTAssertEqual(model.verified, true, "\(model.notes)")
+        let map = try await model.segment(photo())
+        try Data(map.classes.bytes).write(to: fixture("labels.bin"))
+    }
+
     func testErase() async throws {
         let model = try await EdgeModel.load(fixture("inpainter"), units: .cpuOnly)
         XCTAssertEqual(model.verified, true, "\(model.notes)")
