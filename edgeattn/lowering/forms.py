@@ -8,6 +8,7 @@ from edgeattn.targets import Precision, Target
 StripPooling = Literal["mean", "depthwise", "average_pool"]
 Native = Literal[
     "any_axis_reduction",
+    "any_length_argmax",
     "constant_padding",
     "doubling_transposed_conv",
     "edge_padding",
@@ -45,7 +46,9 @@ _CONV_FORMS: frozenset[Native] = frozenset(
 
 FORMS: dict[Target, Forms] = {
     "executorch": Forms(
-        True, "average_pool", _CONV_FORMS | {"constant_padding", "padded_max_pool"}
+        True,
+        "average_pool",
+        _CONV_FORMS | {"any_length_argmax", "constant_padding", "padded_max_pool"},
     ),
     "coreml": Forms(False, "mean", _EVERYTHING - {"padded_transposed_conv"}, neural_engine=True),
     "litert": Forms(True, "mean", frozenset({"any_axis_reduction", "constant_padding"})),

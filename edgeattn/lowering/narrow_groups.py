@@ -11,7 +11,7 @@ from torch.fx import Node
 from edgeattn.lowering import ops
 from edgeattn.lowering.graph import Rules, Value
 
-_TEXEL = 4
+TEXEL = 4
 
 
 def _joined_groups(node: Node, *_: Any) -> Value | None:
@@ -21,7 +21,7 @@ def _joined_groups(node: Node, *_: Any) -> Value | None:
     outputs, inputs, *kernel = len(conv.weight) // conv.groups, *conv.weight.shape[1:]
     divisors = (n for n in range(1, conv.groups) if conv.groups % n == 0)
     count = next(
-        (n for n in divisors if n * inputs % _TEXEL == n * outputs % _TEXEL == 0), conv.groups
+        (n for n in divisors if n * inputs % TEXEL == n * outputs % TEXEL == 0), conv.groups
     )
     if count == 1 or inputs == 1:
         return None

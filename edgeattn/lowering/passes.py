@@ -4,6 +4,7 @@ from torch.fx import Graph
 
 from edgeattn.lowering import (
     affine,
+    argmax,
     broadcasting,
     canonical_arithmetic,
     canonical_movement,
@@ -41,6 +42,7 @@ _UNLESS_NATIVE: dict[Native, Rules] = {
     "narrow_groups": narrow_groups.RULES,
     "nearest_upsampling": resizing.NEAREST_RULES,
     "padded_max_pool": pooling.PADDED_MAX_RULES,
+    "any_length_argmax": argmax.RULES,
     "doubling_transposed_conv": transposed_conv.PHASE_RULES,
     "padded_transposed_conv": transposed_conv.RULES,
     "thin_conv": thin_conv.RULES,

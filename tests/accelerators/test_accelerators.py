@@ -60,13 +60,27 @@ def test_uint8_task_models_run_whole(task, request):
 @pytest.mark.apps
 def test_an_operator_that_falls_back_is_named(tmp_path, command):
     need("chromium")
-    model = zoo.between_convs(Function(lambda x: x.atan() + x.erf()), 4)
+    model = zoo.between_convs(
+        Function(lambda x: x.atan() + x.erf() + x.gather(3, x.argmax(3, True))), 4
+    )
     edgeattn.export(model, (torch.randn(1, 4, 5, 6),), tmp_path, targets=TARGETS)
     gpu, npu = (result["accelerator"] for result in command.json("verify", tmp_path))
     assert (gpu["whole"], npu["whole"]) == (False, False)
-    assert "ATAN2" in gpu["fallback_ops"]
+    assert "GATHER_ND" in gpu["fallback_ops"]
     assert npu["fallback_ops"]
     assert "model.tflite on LiteRT GPU" in command.error("verify", tmp_path, "--strict")
+
+
+@pytest.mark.apps
+def test_an_argmax_of_negative_logits(tmp_path):
+    def labels(x):
+        larger = nn.functional.interpolate(x, scale_factor=2, mode="bilinear")
+        return [y.movedim(1, 3).argmax(3).int() for y in (x, larger)]
+
+    x = -torch.rand(1, 3, 12, 20)
+    assert_whole_and_right(
+        edgeattn.export(Function(labels), (x,), tmp_path, targets=["litert"]), "litert"
+    )
 
 
 def test_wrong_numbers_on_the_npu_are_reported(tmp_path, command):
