@@ -1,6 +1,6 @@
 """The latency suite: paper-form models through each vendor's recipe, and through edgeattn.
 
-    python -m benchmarks.latency [NAME ...] [--precision P] [--export-only]
+    python -m benchmarks.latency [NAME ...] [--precision P] [--target T] [--export-only]
 
 Files are cached in build/benchmarks. Rows for the named subjects replace those in the results.
 """
@@ -21,6 +21,8 @@ def stock_files(name, target, precision):
     subject = SUBJECTS[name]
     # A hand port keeps under 10 dB in int8, and a whole network of them takes long to convert.
     skipped = ["hand port"] if precision == "int8" and subject.whole else []
+    if (name, precision) == ("big_lama", "int8"):
+        return {"ONNX in fp32": stock_file(name, "paper", "onnx", "fp32")}
     forms = [form for form in subject.forms if form not in skipped]
     files = {form: stock_file(name, form, target, "fp32") for form in forms}
     return {
@@ -29,16 +31,14 @@ def stock_files(name, target, precision):
     }
 
 
-def contenders(name, target, precision):
-    files = {"edgeattn": our_files(name, RUNTIMES, precision)[target]} | stock_files(
+def contenders(name, target, precision, targets):
+    files = {"edgeattn": our_files(name, targets, precision)[target]} | stock_files(
         name, target, precision
     )
     if floor := SUBJECTS[name].floor:
         files["backbone"] = stock_file(floor, "paper", target, precision)
     if precision == "int8" and "hand port" in files:
         files["hand port in fp32"] = stock_file(name, "hand port", target, "fp32")
-    if (name, precision) == ("big_lama", "int8"):
-        files["ONNX in fp32"] = stock_file(name, "paper", "onnx", "fp32")
     return files
 
 
@@ -64,6 +64,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--precision", choices=["fp32", "int8"])
+    parser.add_argument("--target", choices=RUNTIMES, action="append")
     parser.add_argument("--export-only", action="store_true")
     arguments = parser.parse_args()
     floors = {subject.floor for subject in SUBJECTS.values()}
@@ -71,7 +72,8 @@ def main():
     precisions = [arguments.precision] if arguments.precision else ["fp32", "int8"]
 
     # Everything is converted first, so that nothing else runs beside the timing.
-    files = {case: contenders(*case) for case in product(names, RUNTIMES, precisions)}
+    targets = arguments.target or RUNTIMES
+    files = {case: contenders(*case, targets) for case in product(names, targets, precisions)}
     if arguments.export_only:
         return
     earlier = read_results("latency")["rows"] if (FOLDER / "latency.json").exists() else []

@@ -10,6 +10,7 @@ from torch import nn
 import edgeattn
 from benchmarks.paper_forms import in_paper_form
 from edgeattn import layers
+from edgeattn.models.dense import Dense
 
 # How `in_paper_form` writes each stock form.
 FORMS = {"paper": {}, "broadcast": {"expand": False}, "hand port": {"hand_port": True}}
@@ -33,7 +34,9 @@ class Subject:
             if isinstance(module, nn.BatchNorm2d):
                 module.momentum = 1.0
         with torch.no_grad():
-            network(self.inputs(1)[0][0])
+            # Layers on a pooled map need two pictures to have a variance.
+            count = 2 if isinstance(network, Dense) else 1
+            network(torch.cat([x for (x,) in self.inputs(count)]))
         return network.eval()
 
     def in_form(self, form):
@@ -91,5 +94,13 @@ SUBJECTS = {
     "resnet50": Subject(torchvision.models.resnet50, (1, 3, *SQUARE)),
     "fcanet50": _model("fcanet50", SQUARE, ATTENTION, "resnet50"),
     "ffc_resnet50": _model("ffc_resnet50", SQUARE, FOURIER, "resnet50", ratio=0.25),
+    "ssdlite_mobilenetv2": _model("ssdlite_mobilenetv2", (320, 320)),
+    "ssdlite_mobilenetv2_ca": _model(
+        "ssdlite_mobilenetv2_ca", (320, 320), ATTENTION, "ssdlite_mobilenetv2"
+    ),
+    "deeplabv3_mobilenetv2": _model("deeplabv3_mobilenetv2", (240, 320)),
+    "deeplabv3_mobilenetv2_ca": _model(
+        "deeplabv3_mobilenetv2_ca", (240, 320), ATTENTION, "deeplabv3_mobilenetv2"
+    ),
     "big_lama": _model("big_lama", (512, 512), FOURIER),
 }

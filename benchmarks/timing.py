@@ -14,7 +14,7 @@ _STEADY_SECONDS = 1.0
 
 
 class Loaded:
-    """A file with one input and one output. LiteRT's stock int8 files take and give int8."""
+    """A file with one input, and its first output. LiteRT's stock int8 files take and give int8."""
 
     def __init__(self, path, threads=1):
         target = next(name for name in RUNTIMES if TARGETS[name].suffix == path.suffix)
@@ -30,7 +30,7 @@ class Loaded:
         return [np.clip(np.round(x / scale) + zero, -128, 127).astype(np.int8) if scale else x]
 
     def __call__(self, x):
-        (y,), (scale, zero) = self.runner.run(self.feed(x)), self.output_grid
+        (y, *_), (scale, zero) = self.runner.run(self.feed(x)), self.output_grid
         return (y.astype(np.float32) - zero) * scale if scale else y
 
 

@@ -1,4 +1,4 @@
-"""Red and blue rectangles on noise, written out in each annotation format."""
+"""Red and blue rectangles on grey, written out in each annotation format."""
 
 import json
 from typing import NamedTuple
@@ -22,7 +22,7 @@ def scenes(count=16):
     random = np.random.default_rng(0)
 
     def scene(name):
-        pixels = random.integers(60, 120, (HEIGHT, WIDTH, 3), np.uint8)
+        pixels = np.full((HEIGHT, WIDTH, 3), random.integers(60, 120), np.uint8)
         mask, boxes = np.zeros((HEIGHT, WIDTH), np.uint8), []
         for half, kind in enumerate(random.permutation(2).tolist()):
             left, top, width, height = random.integers([0, 0, 26, 26], [14, 28, 35, 37]).tolist()

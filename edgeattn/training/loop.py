@@ -3,7 +3,8 @@
 import copy
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -56,6 +57,21 @@ class _BeforePostprocessing(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         raw: Tensor = self.graph.raw(*inputs)  # type: ignore[operator]
         return raw
+
+
+@contextmanager
+def _fresh_statistics(network: nn.Module) -> Iterator[None]:
+    """A new BatchNorm takes its first batch's statistics whole.
+
+    Its initial variance of 1 would otherwise outweigh a small true one for a hundred steps.
+    """
+    norms = (module for module in network.modules() if isinstance(module, nn.BatchNorm2d))
+    momenta = {norm: norm.momentum for norm in norms if not norm.num_batches_tracked}
+    for norm in momenta:
+        norm.momentum = 1.0
+    yield
+    for norm, momentum in momenta.items():
+        norm.momentum = momentum
 
 
 class _Trainer:
@@ -140,7 +156,8 @@ class _Trainer:
         torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
         for group in self.optimizer.param_groups:
             group["lr"] = group["rate"] * learning_rate(self.recipe, step, self.steps_per_epoch)
-        loss = self.loss(inputs, truth)
+        with _fresh_statistics(self.graph) if step == 0 else nullcontext():
+            loss = self.loss(inputs, truth)
         value = float(self.accelerator.reduce(loss.detach(), "mean"))
         if not math.isfinite(value):
             raise InputError(f"the loss is {value} at step {step}: lower the learning rate")

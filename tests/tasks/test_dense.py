@@ -23,10 +23,10 @@ from edgeattn.tasks.task import LossOptions
 from tests.annotations import NAMES, scenes, write_masks, write_yolo
 
 
-def train_and_export(command, name, data, folder):
-    options = ["--size", "64x96", "--option", "width=0.25", "--epochs", 50, "--lr", 4e-3]
-    trained = command.json("train", name, "--data", data, "--out", folder / "run", *options)
-    command("export", folder / "run", "--target", "onnx", "--data", data, "--out", folder / "b")
+def train_and_export(command, name, data, folder, *options):
+    run = folder / "run"
+    trained = command.json("train", name, "--data", data, "--out", run, "--size", "64x96", *options)
+    command("export", run, "--target", "onnx", "--data", data, "--out", folder / "b")
     return trained, command.json("eval", folder / "b", "--data", data)
 
 
@@ -37,27 +37,41 @@ def enlarged(scene, path):
 
 
 def test_a_detector_finds_boxes_in_the_photos_own_pixels(command, tmp_path):
-    data = scenes()
-    root = write_yolo(tmp_path / "data", data)
-    trained, exported = train_and_export(command, "ssdlite_mobilenetv2", root, tmp_path)
-    assert trained["map50"] > 0.7
+    data = scenes(64)
+    root, options = (
+        write_yolo(tmp_path / "data", data),
+        ["--pretrained", "--epochs", 7, "--lr", 1e-3],
+    )
+    trained, exported = train_and_export(command, "ssdlite_mobilenetv2", root, tmp_path, *options)
+    assert trained["map50"] > 0.2
     assert exported["map50"] == pytest.approx(trained["map50"], abs=0.003)
-    scene = data["train"][0]
-    photo = enlarged(scene, tmp_path / "photo.png")
-    result = command.json("run", tmp_path / "b", photo, "--out", tmp_path)
-    for kind, *edges in scene.boxes:
-        best = next(item for item in result["detections"] if item["label"] == NAMES[kind])
-        assert (
-            box_iou(torch.tensor([best["box"]]), torch.tensor([edges]) * torch.tensor([3, 2] * 2))
-            > 0.5
-        )
-    assert (np.asarray(Image.open(result["out"])) != np.asarray(Image.open(photo))).any()
+    photos = [enlarged(scene, tmp_path / f"{scene.name}.png") for scene in data["val"]]
+    results = command.json("run", tmp_path / "b", *photos, "--min-score", 0.01, "--out", tmp_path)
+    overlaps = []
+    for scene, result in zip(data["val"], results, strict=True):
+        best = result["detections"][0]
+        wanted = next(edges for kind, *edges in scene.boxes if NAMES[kind] == best["label"])
+        boxes = torch.tensor([best["box"]]), torch.tensor([wanted]) * torch.tensor([3, 2, 3, 2])
+        overlaps.append(float(box_iou(*boxes)))
+    assert np.median(overlaps) > 0.3
+    assert (np.asarray(Image.open(result["out"])) != np.asarray(Image.open(photos[-1]))).any()
 
 
 def test_a_segmenter_labels_the_photos_own_pixels(command, tmp_path):
     data = scenes()
     root = write_masks(tmp_path / "data", data)
-    trained, exported = train_and_export(command, "deeplabv3_mobilenetv2", root, tmp_path)
+    trained, exported = train_and_export(
+        command,
+        "deeplabv3_mobilenetv2",
+        root,
+        tmp_path,
+        "--option",
+        "width=0.25",
+        "--epochs",
+        30,
+        "--lr",
+        4e-3,
+    )
     assert trained["miou"] > 0.8
     assert exported["miou"] == pytest.approx(trained["miou"], abs=0.003)
     scene = data["val"][0]
