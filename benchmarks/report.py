@@ -8,8 +8,10 @@ from statistics import mean, stdev
 
 import numpy as np
 
+from benchmarks.files import GAVE_UP
+from benchmarks.goals import added, best_stock, goals
 from benchmarks.results import read_results
-from benchmarks.subjects import FORMS, SUBJECTS
+from benchmarks.subjects import SUBJECTS
 from benchmarks.timing import RUNTIMES
 from edgeattn.figures import new_figure, save_figure
 from edgeattn.targets import TARGETS
@@ -27,44 +29,72 @@ def number(value, digits=2):
     return "" if value is None else f"{value:.{digits}f}"
 
 
-def best_stock(row):
-    return min((ms for form, ms in row["ms"].items() if form in FORMS), default=None)
+def latency_table(rows, precision):
+    def time(row, *forms):
+        for form in forms:
+            if form in row["ms"]:
+                return number(row["ms"][form]) + " (fp32)" * form.endswith("fp32")
+            if form in row["unfinished"]:
+                return GAVE_UP
+            if form in row["fails"]:
+                return "fails"
+        return ""
 
-
-def latency_table(rows):
     def cells(row, two):
-        ms, best = row["ms"], best_stock(row)
-        other = next((ms[form] for form in ("broadcast", "hand port") if form in ms), None)
         return [
-            f"{row['model']}, {row['precision']}",
+            row["model"],
             TARGETS[row["target"]].title,
-            number(ms.get("backbone")),
-            number(ms.get("paper")) or "fails",
-            number(other) or "fails",
-            f"**{ms['edgeattn']:.2f}**",
-            *(f"{best_stock(r) / r['ms']['edgeattn']:.2f}x" if best else "" for r in (row, two)),
+            time(row, "backbone"),
+            time(row, "paper", "ONNX in fp32"),
+            time(row, "broadcast", "hand port"),
+            f"**{row['ms']['edgeattn']:.2f}**",
+            *(
+                f"{best / r['ms']['edgeattn']:.2f}x" if (best := best_stock(r)) else ""
+                for r in (row, two)
+            ),
         ]
 
     chosen = sorted(
-        rows,
-        key=lambda r: (
-            r["precision"],
-            list(SUBJECTS).index(r["model"]),
-            RUNTIMES.index(r["target"]),
-            r["threads"],
+        (row for row in rows if row["precision"] == precision),
+        key=lambda r: (list(SUBJECTS).index(r["model"]), RUNTIMES.index(r["target"]), r["threads"]),
+    )
+    headers = ["Model", "Runtime", "Backbone", "Paper form", "Reworked", "edgeattn", "Speed-up"]
+    return table([*headers, "On 2 threads"], map(cells, chosen[::2], chosen[1::2]))
+
+
+def waiting_table(rows):
+    def cells(row):
+        if "command" in row:
+            return [f"`edgeattn {row['command']}`", "", number(row["edgeattn_s"]), ""]
+        times = row["stock_s"], row["edgeattn_s"]
+        what = f"Export {row['model']} to {TARGETS[row['target']].title}"
+        return [what, *(number(s, 1) for s in times), f"{times[1] / times[0]:.2f}x"]
+
+    return table(["Task", "Vendor's s", "edgeattn s", "Ratio"], map(cells, rows))
+
+
+def agreement_table(rows):
+    return table(
+        ["Model", "`bench` ms", "`litert-benchmark` ms", "Difference"],
+        (
+            [
+                r["model"],
+                number(r["edgeattn_ms"]),
+                number(r["litert_benchmark_ms"]),
+                f"{r['difference']:+.1%}",
+            ]
+            for r in rows
         ),
     )
-    headers = [
-        "Model",
-        "Runtime",
-        "Backbone",
-        "Paper form",
-        "Reworked",
-        "edgeattn",
-        "Speed-up",
-        "On 2 threads",
-    ]
-    return table(headers, map(cells, chosen[::2], chosen[1::2]))
+
+
+def scores_table(rows):
+    def cells(row):
+        files = (row["files"].get(precision, {}) for precision in ("fp32", "int8"))
+        scores = (" / ".join(number(own.get(t), 3) or "-" for t in RUNTIMES) for own in files)
+        return [row["model"], row["data"], f"`{row['metric']}`", number(row["run"], 3), *scores]
+
+    return table(["Model", "Data", "Metric", "Run", "fp32 files", "int8 files"], map(cells, rows))
 
 
 def chart(rows):
@@ -86,9 +116,9 @@ def chart(rows):
             (-0.2, "Best stock export", best_stock),
             (0.2, "edgeattn", lambda r: r["ms"]["edgeattn"]),
         ):
-            added = [100 * (time(row) / row["ms"]["backbone"] - 1) for row in chosen]
+            shares = [100 * added(row, time(row)) for row in chosen]
             axes.bar_label(
-                axes.barh(positions + offset, added, 0.4, label=label), fmt="%.0f%%", fontsize=8
+                axes.barh(positions + offset, shares, 0.4, label=label), fmt="%.0f%%", fontsize=8
             )
         axes.set_yticks(positions, [f"{r['model']}, {TARGETS[r['target']].title}" for r in chosen])
         axes.set(
@@ -165,7 +195,12 @@ def main():
     text = TEMPLATE.read_text().format(
         machine=latency["machine"],
         versions=", ".join(f"{name} {version}" for name, version in latency["versions"].items()),
-        latency=latency_table(latency["rows"]),
+        goals=table(["Goal", "Measured", "Verdict"], goals(latency["rows"])),
+        fp32=latency_table(latency["rows"], "fp32"),
+        int8=latency_table(latency["rows"], "int8"),
+        waiting=waiting_table(read_results("waiting")["rows"]),
+        agreement=agreement_table(read_results("host_agreement")["rows"]),
+        scores=scores_table(read_results("scores")["rows"]),
         accuracy=accuracy_table(read_results("accuracy")["rows"]),
         attention=attention_table(read_results("attention")["rows"]),
         training=training_table(read_results("training_speed")["rows"]),

@@ -15,8 +15,7 @@ from typing import cast
 from edgeattn.accelerators.finding import FAILURE, LOG, RESULT, Finding
 from edgeattn.errors import first_line
 from edgeattn.manifest import read_manifest
-from edgeattn.parity import describe_failures, eased_for_accelerator, worst_snr_db
-from edgeattn.runtime.golden import replay
+from edgeattn.runtime.golden import verdict
 from edgeattn.runtime.session import Runner, Session
 
 
@@ -33,18 +32,14 @@ def _try(bundle: Path, name: str, backend: str, folder: Path) -> None:
     if run is None:
         return
     session = Session(bundle / name, variant.signature, cast(Runner, SimpleNamespace(run=run)))
-    checks = eased_for_accelerator(replay(bundle, variant, file, session))
-    failures = describe_failures(checks)
+    observed, failures = verdict(bundle, variant, file, session, on_cpu=False)
     # Untrained networks amplify fp16 rounding without bound.
     judged = manifest.accuracy_checks and not manifest.model.untrained
-    report(
-        replace(
-            finding,
-            snr_db=worst_snr_db(checks),
-            matches=not failures if judged else None,
-            note=failures if judged else "numbers are not judged for this bundle",
-        )
-    )
+    ran = "snr_db" in observed
+    finding = replace(finding, snr_db=observed.get("snr_db"), matches=not failures, note=failures)
+    if ran and not judged:
+        finding = replace(finding, matches=None, note="numbers are not judged for this bundle")
+    report(finding)
 
 
 def main(arguments: Sequence[str]) -> None:

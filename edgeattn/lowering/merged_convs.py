@@ -31,7 +31,7 @@ def _geometry(value: Value) -> str | None:
         return None
     if conv.weight.shape[2:].numel() == 1:
         return None
-    return repr([shape(conv.x)[2:], conv.weight.shape[2:], *map(list, conv[3:6])])  # type: ignore[arg-type]
+    return repr([shape(conv.x)[2:], conv.weight.shape[2:], *map(list, conv[3:6])])
 
 
 def _convs(nodes: Sequence[Value]) -> list[ops.Conv]:

@@ -23,7 +23,7 @@ def _pixels_at_once(node: Node, *_: Any) -> Value | None:
     if conv is None or rank(node) != 4 or conv.transposed or conv.groups > 1:
         return None
     batch, channels, height, width = shape(node)
-    _, inputs, _, taps = conv.weight.shape
+    inputs, taps = conv.weight.shape[1], conv.weight.shape[3]
     if taps < _MIN_TAPS or inputs < _MIN_INPUTS or (conv.stride[1], conv.dilation[1]) != (1, 1):
         return None
     pixels = next((n for n in (4, 2) if n * channels <= _LANES and width % n == 0), None)

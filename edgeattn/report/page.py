@@ -13,7 +13,7 @@ from edgeattn.report import charts, tables
 from edgeattn.report.findings import Findings, Result
 from edgeattn.text import describe_size, printable
 
-_METRICS = {"top1": "Top-1", "hole_psnr": "PSNR in the hole, dB"}
+_METRICS = {"top1": "Top-1", "hole_psnr": "PSNR in the hole, dB", "map50": "mAP50", "miou": "mIoU"}
 # An exact match is recorded as 300 dB, which would flatten every other point.
 _EXACT_DB = 140
 

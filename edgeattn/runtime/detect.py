@@ -34,7 +34,7 @@ def suppress(boxes: NDArray[Any], scores: NDArray[Any], min_score: float) -> NDA
     anchors, classes = np.nonzero((scores >= min_score) & has_area)
     rows = np.column_stack([boxes[anchors], scores[anchors, classes], classes])
     rows = rows[(-rows[:, 4]).argsort(kind="stable")]
-    kept = []
+    kept: list[Any] = []
     while len(rows) and len(kept) < MAX_DETECTIONS:
         best, rows = rows[0], rows[1:]
         kept.append(best)

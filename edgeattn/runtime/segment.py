@@ -13,7 +13,8 @@ def enlarge(labels: Pixels, height: int, width: int) -> Pixels:
         (2 * np.arange(wanted) + 1) * given // (2 * wanted)
         for wanted, given in zip((height, width), labels.shape, strict=True)
     )
-    return labels.take(columns, 1).take(rows, 0)
+    enlarged: Pixels = labels.take(columns, 1).take(rows, 0)
+    return enlarged
 
 
 def segment(session: Session, photo: Image.Image) -> Pixels:

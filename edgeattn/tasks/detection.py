@@ -120,10 +120,10 @@ class Detection(WholePhotoTask):
         return total
 
     def tally(self, inputs: Sequence[Tensor], output: Any, truth: Tensor) -> list[Any]:
-        boxes, scores, truths = (x.float().cpu().numpy() for x in (*output, truth))
+        arrays = (x.float().cpu().numpy() for x in (*output, truth))
         return [
-            (suppress(*predicted, _SCORED_FROM), rows[rows[:, 5] >= 0])
-            for *predicted, rows in zip(boxes, scores, truths, strict=True)
+            (suppress(boxes, scores, _SCORED_FROM), rows[rows[:, 5] >= 0])
+            for boxes, scores, rows in zip(*arrays, strict=True)
         ]
 
     def score(self, tallies: Sequence[Any]) -> float:

@@ -124,8 +124,8 @@ def _spectra(classifier: Classifier, photos: Photos) -> Spectra:
 def select_frequencies(model: Model, data: Path, size: Size) -> Selection:
     if not isinstance(model.network, Backbone):
         raise InputError(f"{model.card.architecture} is not one of the catalog's classifiers")
-    splits = training_samples(data, find_classes)
+    splits = [split.items for split in training_samples(data, find_classes)]
     about = replace(model.card.about, labels=tuple(sorted({sample.label for sample in splits[0]})))
     model.network.keep_features_only()
     classifier = Classifier(model).eval()
-    return choose(*(_spectra(classifier, Photos(samples.items, about, size)) for samples in splits))
+    return choose(*(_spectra(classifier, Photos(samples, about, size)) for samples in splits))

@@ -28,8 +28,15 @@ def _boxes(item: Annotated) -> list[Box]:
         return round(min(max(value / (1 if item.relative else frame[axis]), 0), 1) * steps) / steps
 
     return [
-        Box(box.label, *(share(edge, i % 2) for i, edge in enumerate(box[1:5])), box.ignored)  # type: ignore[arg-type, call-arg]
-        for box in item.boxes
+        Box(
+            b.label,
+            share(b.left, 0),
+            share(b.top, 1),
+            share(b.right, 0),
+            share(b.bottom, 1),
+            b.ignored,
+        )
+        for b in item.boxes
     ]
 
 

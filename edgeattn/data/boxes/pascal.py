@@ -26,19 +26,20 @@ def _text(element: ElementTree.Element, path: str) -> str:
     return text
 
 
+def _box(item: ElementTree.Element) -> Box:
+    left, top, right, bottom = (
+        finite(_text(item, f"bndbox/{edge}")) for edge in ("xmin", "ymin", "xmax", "ymax")
+    )
+    difficult = (item.findtext("difficult") or "").strip().lower() in ("1", "true")
+    return Box(class_name(_text(item, "name")), left, top, right, bottom, difficult)
+
+
 def _parse(path: Path, photo: Path) -> Annotated:
     try:
         tree = ElementTree.parse(path).getroot()
         if tree.tag != "annotation":
             raise ValueError(f"it starts with <{tree.tag}>, not <annotation>")
-        boxes = [
-            Box(
-                class_name(_text(item, "name")),
-                *(finite(_text(item, f"bndbox/{e}")) for e in ("xmin", "ymin", "xmax", "ymax")),
-                ignored=(item.findtext("difficult") or "").strip().lower() in ("1", "true"),  # type: ignore[misc]
-            )
-            for item in tree.findall("object")
-        ]
+        boxes = list(map(_box, tree.findall("object")))
         frame = frame_of(tree.findtext("size/width"), tree.findtext("size/height"))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{path}: not a Pascal VOC annotation: {first_line(error)}") from error
