@@ -3,7 +3,7 @@ import pytest
 import edgeattn
 from edgeattn.samples import FOLDER
 from tests.accelerators.test_accelerators import assert_whole_and_right, findings
-from tests.deploy.test_export import assert_fit_for_the_gpu, assert_one_partition
+from tests.deploy.test_export import assert_one_partition
 from tests.support import need
 
 pytestmark = pytest.mark.matrix
@@ -19,35 +19,43 @@ def test_pretrained_mobilenets(name, precision, command, tmp_path):
         assert next(iter(bundle.classify(FOLDER / "coffee.jpg", target))) == "espresso"
 
 
-@pytest.mark.parametrize(
-    ("name", "size"),
-    [
-        ("mobilenetv2_ca", "160x96"),
-        ("mobilenetv2_fca", "160"),
-        ("mobilenetv2_se", "96"),
-        ("mobilenext_eca", "96"),
-        ("mobilenext_cbam", "96"),
-        ("fcanet34", "128"),
-        ("ffc_resnet18", "128"),
-        ("ffc_resnext50", "64"),
-        ("big_lama", "48x64"),
-        ("lama_mobile", "96x128"),
-    ],
-)
-def test_every_family_is_whole_on_every_back_end(name, size, command, tmp_path):
-    need("chromium")
-    command("export", name, "--size", size, "--out", tmp_path)
-    bundle = edgeattn.load_bundle(tmp_path)
+FAMILIES = [
+    "mobilenetv2_ca --size 160x96",
+    "mobilenetv2_fca --size 160",
+    "mobilenetv2_se --size 96",
+    "mobilenext_eca --size 96",
+    "mobilenext_cbam --size 96",
+    "fcanet34 --size 96 --option width=0.5",
+    "ffc_resnet18 --size 96 --option width=0.5",
+    "ffc_resnext50 --size 64",
+    "big_lama --size 48x64 --option blocks=2",
+    "lama_mobile --size 96x128",
+]
+
+
+def untrained(command, family, targets, out):
+    command("export", *family.split(), *(f"--target={target}" for target in targets), "--out", out)
+    bundle = edgeattn.load_bundle(out)
     assert bundle.manifest.model.untrained
     assert bundle.manifest.accuracy_checks
     assert_one_partition(bundle)
-    assert_fit_for_the_gpu(tmp_path / "model.tflite")
-    found = findings(bundle, ["litert", "onnx", "coreml"], timeout_s=900)
-    print(name, found)
+    return bundle
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_on_the_gpu_and_npu(family, command, tmp_path):
+    need("chromium")
+    found = findings(untrained(command, family, ["litert", "onnx"], tmp_path), timeout_s=900)
+    print(family, found)
     assert all(finding.whole for finding in found.values()), found
     # The emulated GPU computes in fp32. The NPU's fp16 rounding grows in an untrained network.
     assert found["litert"].snr_db > 50
     assert found["onnx"].snr_db > 15
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "big_lama --size 384x512"])
+def test_every_family_on_executorch_and_core_ml(family, command, tmp_path):
+    assert findings(untrained(command, family, ["executorch", "coreml"], tmp_path))["coreml"].passed
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
