@@ -251,17 +251,12 @@ def test_draws_pythons_label_map(browser, site, tiny_dense, tmp_path):
         expect(page.locator("#error")).to_have_text("tiny segmenter gives the unknown class 4")
 
 
-READS_PADDING = pytest.mark.xfail(
-    reason="LiteRT's GPU argmax picks a padding channel where all logits are negative", strict=True
-)
-
-
 @pytest.mark.parametrize(
     ("name", "target"),
     [
         ("detector", "litert"),
         ("detector", "onnx"),
-        pytest.param("segmenter", "litert", marks=READS_PADDING),
+        ("segmenter", "litert"),
         ("segmenter", "onnx"),
     ],
 )
