@@ -45,12 +45,14 @@ def untrained(command, family, targets, out):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_on_the_gpu_and_npu(family, command, tmp_path):
     need("chromium")
-    found = findings(untrained(command, family, ["litert", "onnx"], tmp_path), timeout_s=900)
+    bundle = untrained(command, family, ["litert", "onnx"], tmp_path)
+    found, on_cpu = findings(bundle, timeout_s=900), bundle.verify(accelerators=False)[0].snr_db
     print(family, found)
     assert all(finding.whole for finding in found.values()), found
-    # The emulated GPU computes in fp32. The NPU's fp16 rounding grows in an untrained network.
-    assert found["litert"].snr_db > 50
-    assert found["onnx"].snr_db > 15
+    # The emulated GPU computes in fp32. The NPU's fp16 rounds 78 dB more coarsely, and an untrained
+    # network amplifies both alike.
+    assert found["litert"].snr_db > min(on_cpu - 10, 80)
+    assert found["onnx"].snr_db > min(on_cpu - 78 - 10, 30)
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, "big_lama --size 384x512"])
