@@ -1,6 +1,7 @@
 """How much of the output's error each site's rounding causes, from one backward pass a sample."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -52,8 +53,12 @@ def error_shares(
             errors.append(operator(node)(x, *weights[node], *node.args[3:]) - value.detach())
         if site and errors:
             value = value if value.requires_grad else value.clone().requires_grad_()
-            value.register_hook(lambda gradient: charge(site, sum(errors[1:], errors[0]), gradient))
+            # Every error is held until the backward pass, and a ranking needs few digits.
+            value.register_hook(partial(charge, site, sum(errors[1:], errors[0]).bfloat16()))
         values[node] = value
+        for source in node.all_input_nodes:
+            if node is max(source.users) and source not in ends:
+                del values[source]
         return value
 
     for sample in samples:
