@@ -76,7 +76,8 @@ def _sum(node: Node, left: Value, right: Value, **options: Any) -> Value | None:
 def merge_convs(graph: Graph) -> None:
     families: dict[tuple[Any, str], list[Node]] = {}
     for node in calls(graph):
-        if geometry := _geometry(node):
+        # Only terms of sums: other siblings, such as boxes and scores, need their own int8 ranges.
+        if (geometry := _geometry(node)) and all(user.target is ops.ADD for user in node.users):
             families.setdefault((node.args[0], geometry), []).append(node)
     for siblings in families.values():
         _merge_siblings(siblings)

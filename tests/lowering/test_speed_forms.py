@@ -56,6 +56,13 @@ def test_two_of_an_ffcs_three_convs_merge(channels, merged):
     assert merged in kernels
 
 
+def test_heads_on_one_map_stay_apart():
+    heads = zoo.Function(
+        lambda x, *convs: [c(x) for c in convs], nn.Conv2d(8, 6, 3), nn.Conv2d(8, 5, 3)
+    )
+    assert operations(heads, torch.randn(1, 8, 6, 7))[0] == {"convolution": 2}
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the blocked layout is x86's")
 @pytest.mark.parametrize("name", ["coordinate_paper", "dct_paper", "timm_se"])
 def test_attention_stays_in_onnx_runtimes_blocked_layout(name, tmp_path):
