@@ -194,8 +194,8 @@ def test_fine_tuning_replaces_only_the_classifier(colour_photos, command, tmp_pa
 def test_folders_without_splits_or_with_litter(colour_photos, tmp_path):
     root = shutil.copytree(colour_photos / "train", tmp_path / "photos")
     clean = training_samples(root, find_classes)
-    assert [len(split) for split in clean] == [30, 6]
-    assert not set(clean[0]) & set(clean[1])
+    assert [len(split.items) for split in clean] == [30, 6]
+    assert not set(clean[0].items) & set(clean[1].items)
     for litter in (".DS_Store", "red/._red0.png", "red/notes.txt", "__MACOSX/red/red0.png"):
         (root / litter).parent.mkdir(parents=True, exist_ok=True)
         (root / litter).write_text("litter")
