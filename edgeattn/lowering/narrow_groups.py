@@ -9,7 +9,7 @@ import torch
 from torch.fx import Node
 
 from edgeattn.lowering import ops
-from edgeattn.lowering.graph import Rules, Value
+from edgeattn.lowering.graph import Rules, Value, origin
 
 TEXEL = 4
 
@@ -23,6 +23,9 @@ def _joined_groups(node: Node, *_: Any) -> Value | None:
     count = next(
         (n for n in divisors if n * inputs % TEXEL == n * outputs % TEXEL == 0), conv.groups
     )
+    if origin(node).int8 and conv.weight.shape[2:].numel() == 1:
+        # It misreads a grouped 1x1 conv in int8, whatever its groups.
+        count = conv.groups
     if count == 1 or inputs == 1:
         return None
     diagonal = torch.eye(count, dtype=conv.weight.dtype).reshape(count, 1, count, 1)
